@@ -1,0 +1,83 @@
+"""The `neurolocus` command. It imports nothing slow until a command needs it."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from neurolocus.app.options import add_options
+from neurolocus.inference.errors import InputError
+from neurolocus.inference.joint.settings import PRESETS, JointSettings
+from neurolocus.inference.settings import QualitySettings, StudyFiles
+
+IMAGE_OPTIONS = ("subjects", "id", "images", "atlas", "labels", "summary", "zero_is_missing")
+
+
+def _at_least_one(text: str) -> int:
+    if not text.isdigit() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1, not '{text}'")
+    return int(text)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="neurolocus",
+        description="Bayesian imaging genetics. With no command, opens the app on a demo study.",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, text: str, out: str | None = None) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        if out:
+            sub.add_argument("--out", type=Path, required=True, metavar=out, help="Where to write.")
+        if name != "app":
+            sub.add_argument("--overwrite", action="store_true", help="Replace what is there.")
+        return sub
+
+    app = command("app", "Open the app on a study folder, a result folder or the demo.")
+    app.add_argument("path", nargs="?", type=Path, metavar="PATH")
+    app.add_argument("--port", type=int, default=0, metavar="N", help="Default: any free port.")
+    app.add_argument("--no-browser", action="store_true", help="Only print the address.")
+
+    demo = command("demo", "Write a simulated study, its truth and a study.toml.")
+    demo.add_argument("folder", type=Path, metavar="DIR")
+    demo.add_argument("--kind", choices=["joint"], default="joint")
+
+    joint = command("joint", "Select the regions that differ and the SNPs that act on them.", "DIR")
+    joint.add_argument("--config", type=Path, metavar="FILE", help="A study.toml; options win.")
+    joint.add_argument("--preset", choices=PRESETS, help="Start from the paper's settings.")
+    joint.add_argument("--workers", type=_at_least_one, metavar="N", help="Default: one per core.")
+    add_options(joint, "study", StudyFiles)
+    add_options(joint, "quality control", QualitySettings)
+    add_options(joint, "model", JointSettings)
+
+    predict = command("predict", "Give new subjects a probability for each group.", "FILE.csv")
+    predict.add_argument("result", type=Path, metavar="RESULT")
+    add_options(predict, "new subjects", StudyFiles, ("features", "genotypes", "subjects", "id", "images"))
+    add_options(predict, "model", JointSettings, ["prevalence"])
+
+    extract = command("extract", "Summarise subjects' maps by atlas region.", "FILE.csv")
+    add_options(extract, "images", StudyFiles, IMAGE_OPTIONS)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if not words or words[0].partition("=")[0] in ("--port", "--no-browser"):
+        words.insert(0, "app")
+    arguments = build_parser().parse_args(words)
+    # OpenBLAS's idle threads would otherwise spin, and take a core from the chains.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    try:
+        from neurolocus.app import commands
+
+        return getattr(commands, arguments.command)(arguments) or 0
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+    except KeyboardInterrupt:
+        return 130
+    print(f"neurolocus: {message}", file=sys.stderr)
+    return 2

@@ -1,0 +1,89 @@
+"""Small page parts. They write users' text as text, and redraw without a new page layout."""
+
+from typing import Any
+
+import panel as pn
+import param
+from panel.custom import JSComponent
+
+from neurolocus.assets import asset_text
+
+STYLES = asset_text("styles/components.css")
+PLAIN: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width", "stylesheets": [STYLES]}
+
+
+class _Part(JSComponent):
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**PLAIN | params)
+
+
+class Text(_Part):
+    """A paragraph per line. A line is text, or a list of (text, style, colour) pieces."""
+
+    lines = param.List()
+    _esm = asset_text("scripts/text.js")
+
+    def say(self, *lines: str | list[tuple[str, ...]]) -> None:
+        self.lines = [line for line in lines if line]
+
+
+class Slider(_Part):
+    """`value` changes on release. While dragging, it sets the link's field named in `follows`."""
+
+    title = param.String()
+    symbol = param.String()
+    help = param.String()
+    hint = param.String()
+    value = param.Number()
+    start = param.Number()
+    end = param.Number()
+    step = param.Number(0.01)
+    log = param.Boolean(False)
+    mark = param.Number(None, doc="Shades the track from here to its end.")
+    follows = param.String()
+    disabled = param.Boolean(False)
+    _esm = asset_text("scripts/slider.js")
+
+
+class Table(_Part):
+    """`content` comes from viewers.tables. Rows follow the link's fields `picks` and `cut`."""
+
+    content = param.Dict({"columns": [], "rows": []})
+    picks = param.String()
+    cut = param.String()
+    _esm = asset_text("scripts/table.js")
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__(sizing_mode="stretch_both", **params)
+
+
+class Status(_Part):
+    """The verdict or the progress, with Stop. `flags` become data attributes of the page's body."""
+
+    content = param.Dict({})
+    flags = param.Dict({})
+    stops = param.Integer(0)
+    _esm = asset_text("scripts/status.js")
+
+
+class Navigation(_Part):
+    pages = param.Dict({})
+    value = param.String()
+    _esm = asset_text("scripts/navigation.js")
+
+
+def select(label: str, options: Any, **params: Any) -> pn.widgets.Select:
+    return pn.widgets.Select(label=label, options=options, **PLAIN | params)
+
+
+def button(label: str, primary: bool = False, **params: Any) -> pn.widgets.Button:
+    return pn.widgets.Button(label=label, css_classes=["primary"] * primary, **PLAIN | params)
+
+
+def figure_pane(view: Any) -> pn.pane.Bokeh:
+    return pn.pane.Bokeh(view.figure, margin=0, sizing_mode="stretch_both")
+
+
+def placeholder(text: str) -> Text:
+    """Stands in for a view, and says what it needs."""
+    return Text(lines=[text], css_classes=["placeholder"], sizing_mode="stretch_both")

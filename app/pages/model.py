@@ -1,0 +1,165 @@
+"""The Model page: the posterior follows the sliders."""
+
+import time
+from typing import Any
+
+import panel as pn
+from bokeh.document import Document
+
+from neurolocus.app.components import PLAIN, Status
+from neurolocus.app.controls import Controls
+from neurolocus.app.pages.model_views import DetailViews, HeldOutViews, LiveViews
+from neurolocus.app.state import Workspace
+from neurolocus.inference.joint.chains import sampler_ready
+from neurolocus.inference.joint.wording import verdict
+from neurolocus.viewers.link import Link
+
+LINKED = ("region", "snp", "threshold", "snp_threshold", "radiological")
+POLL_MS = 25
+REDRAW_SECONDS = 0.5  # between pictures of a fit that is still running
+PATIENCE_SECONDS = 0.7  # a quicker fit shows no progress bar
+
+
+def _time_left(seconds: float) -> str:
+    if not seconds > 0:
+        return ""
+    return f"About {seconds / 60:.0f} min left. " if seconds > 90 else f"About {max(seconds, 1):.0f} s left. "
+
+
+class ModelPage:
+    """Built for one study. Changes mark what is due, and one timer draws it."""
+
+    def __init__(self, workspace: Workspace, link: Link, document: Document) -> None:
+        self.workspace, self.link, self.document = workspace, link, document
+        link.update(region=-1, snp=-1, radiological=False)
+        self.controls, self.status = Controls(workspace, link), Status()
+        data = workspace.data
+        self.live, self.details = LiveViews(link, data), DetailViews(link, data)
+        self.held_out = HeldOutViews(data)
+        self.parts: dict[str, Any] = {
+            "model_choice": self.controls.model,
+            "priors": pn.Column(*self.controls.priors.values(), **PLAIN),
+            "thresholds": pn.Column(*self.controls.thresholds.values(), **PLAIN),
+            "status": self.status,
+            **self.live.parts,
+            **self.held_out.parts,
+            **self.details.parts,
+        }
+        self._due = {"selection", "details", "held_out"}
+        self._fresh: set[str] = set()
+        self._picked: set[str] = set()
+        self._posterior: object = None
+        self._started = self._drawn = time.monotonic()
+        self._waking = self._closed = self._following = False
+        self._watcher = workspace.param.watch(
+            self._on_workspace, ["settings", "result", "held_out", "curve", "problem"], onlychanged=False
+        )
+        for field in LINKED:
+            link.on_change(field, self._on_link)
+        self.status.param.watch(lambda _: workspace.stop(), "stops")
+        for choice in (self.live.group, self.live.extent):
+            choice.param.watch(lambda _: self._wake("selection"), "value")
+        self._tick()
+
+    def close(self) -> None:
+        self._closed = True
+        self.workspace.param.unwatch(self._watcher)
+        for field in LINKED:
+            self.link.remove_on_change(field, self._on_link)
+
+    def _on_workspace(self, *events: Any) -> None:
+        changed, workspace = {event.name for event in events}, self.workspace
+        if workspace.data.study is not self.live.network.study:
+            return
+        if "result" in changed and workspace.result is None:
+            self._started = time.monotonic()
+            self._fresh -= {"views", "details"}
+        if "held_out" in changed and workspace.held_out is None:
+            self._fresh.discard("heldOut")
+        if changed & {"settings", "curve"}:
+            self.controls.refresh()
+        self._show_status()
+        self._wake(*["selection", "details"] * ("result" in changed), *changed & {"held_out"})
+
+    def _on_link(self, attr: str, old: Any, new: Any) -> None:
+        if attr in ("region", "snp") and not self._following:
+            self._picked.add(attr)
+        self._wake("thresholds" if "threshold" in attr else "selection", "details")
+
+    def _wake(self, *due: str) -> None:
+        self._due.update(due)
+        if not self._waking:
+            self._waking = True
+            self.document.add_timeout_callback(self._tick, POLL_MS)
+
+    def _tick(self) -> None:
+        if self._closed:
+            return
+        workspace, self._waking = self.workspace, True
+        try:
+            with pn.io.hold(self.document):
+                if "thresholds" in self._due:
+                    self._due.discard("thresholds")
+                    workspace.tune(threshold=self.link.threshold, snp_threshold=self.link.snp_threshold)
+                overdue = time.monotonic() - self._drawn > REDRAW_SECONDS
+                workspace.poll(partial=overdue or workspace.result is None)
+                self._draw()
+                self._show_status()
+        finally:
+            self._waking = False
+        if workspace.busy or (self._due and workspace.result):
+            self._wake()
+
+    def _draw(self) -> None:
+        workspace, result = self.workspace, self.workspace.result
+        if "held_out" in self._due:
+            self._due.discard("held_out")
+            if workspace.held_out is not None:
+                self.held_out.show(workspace.held_out)
+                self._fresh.add("heldOut")
+        if result is None:
+            return
+        if "selection" in self._due:
+            if result.posterior is not self._posterior:
+                self._posterior, self._drawn = result.posterior, time.monotonic()
+                self.live.show_draws(result)
+            self._follow_strongest()
+            self.live.show_selection(result)
+            self.controls.describe_selection()
+            self._due.discard("selection")
+            self._fresh.add("views")
+        # What is below the fold waits, so that a quick fit's first screen comes sooner.
+        elif "details" in self._due and (not workspace.busy or self._slow):
+            self.details.show(result)
+            self._due.discard("details")
+            self._fresh.add("details")
+
+    @property
+    def _slow(self) -> bool:
+        return time.monotonic() - self._started > PATIENCE_SECONDS
+
+    def _follow_strongest(self) -> None:
+        self._following = True
+        for field, strongest in zip(("region", "snp"), self.workspace.strongest(), strict=True):
+            if field not in self._picked:
+                setattr(self.link, field, strongest)
+        self._following = False
+
+    def _show_status(self) -> None:
+        workspace, progress = self.workspace, self.workspace.progress
+        content: dict[str, Any]
+        if workspace.problem:
+            content = {"tone": "warn", "title": "Cannot fit.", "text": workspace.problem}
+        elif progress and not sampler_ready() and self._slow:
+            text = "This happens once after installing, and takes about 15 seconds."
+            content = {"title": "Compiling the sampler…", "text": text}
+        elif progress and self._slow:
+            text = f"{_time_left(progress.seconds_left)}The views show the draws so far."
+            content = {"title": "Sampling…", "text": text, "done": round(progress.done, 2)}
+        elif progress or "selection" in self._due:
+            content = self.status.content if workspace.result and not progress else {"title": "Sampling…"}
+        else:
+            title, text = verdict(workspace.result)
+            content = {"tone": "good" if workspace.result.converged else "warn", "title": title, "text": text}
+        flags = {name: "fresh" if name in self._fresh else "stale" for name in ("views", "details", "heldOut")}
+        self.status.param.update(content=content, flags=flags)

@@ -1,0 +1,149 @@
+"""The Model page's views, in three groups that are redrawn at their own times."""
+
+from typing import Any
+
+import panel as pn
+
+from neurolocus.app.components import PLAIN, Table, Text, figure_pane, placeholder, select
+from neurolocus.inference.join_report import join_lines
+from neurolocus.inference.joint.model import JointData
+from neurolocus.inference.joint.result import JointResult
+from neurolocus.inference.performance import Classification
+from neurolocus.viewers import tables, theme
+from neurolocus.viewers.classification import Roc, SubjectProbabilities
+from neurolocus.viewers.effects import GroupMeans, SnpEffects
+from neurolocus.viewers.inclusion import SnpProbabilities
+from neurolocus.viewers.link import Link
+from neurolocus.viewers.network import Network
+from neurolocus.viewers.slices import Slices
+from neurolocus.viewers.traces import Agreement, Traces
+from neurolocus.viewers.values import MeasuredValues
+
+NEEDS_ATLAS = "Slices need an atlas. Choose one on the Study page, or give --atlas."
+NEEDS_GENOTYPES = "This needs genotypes. Add them on the Study page, or give --genotypes."
+
+
+class LiveViews:
+    """Slices, regions, network and traces: these follow the fit as it converges."""
+
+    def __init__(self, link: Link, data: JointData) -> None:
+        self.link, study = link, data.study
+        self.slices = Slices(link, study.atlas) if study.atlas else None
+        self.network, self.traces, self.agreement = Network(link, data), Traces(), Agreement()
+        self.regions = Table(picks="region", cut="threshold", css_classes=["regions"])
+        self.caption = Text()
+        groups = {f"Group {level}": k for k, level in enumerate(study.levels)}
+        self.group = select("", {"All groups": -1} | groups, css_classes=["small"])
+        self.extent = select("", {"Selected": False, "Whole brain": True}, css_classes=["small"])
+        self.radiological = pn.widgets.Checkbox(label="Radiological", disabled=not study.atlas, **PLAIN)
+        self.radiological.jscallback({"link": link}, value="link.radiological = cb_obj.active")
+        self.parts: dict[str, Any] = {
+            "slices": figure_pane(self.slices) if self.slices else placeholder(NEEDS_ATLAS),
+            "radiological": self.radiological,
+            "regions": self.regions,
+            "regions_caption": self.caption,
+            "network": figure_pane(self.network),
+            "network_choices": pn.Row(self.group, self.extent, styles={"gap": "6px"}, **PLAIN),
+            "traces": figure_pane(self.traces),
+            "agreement": figure_pane(self.agreement),
+        }
+
+    def show_draws(self, result: JointResult) -> None:
+        if self.slices:
+            self.slices.show_regions(result.study.features.columns, result.posterior.regions.pip)
+        self.traces.show(result)
+        self.agreement.show(result)
+
+    def show_selection(self, result: JointResult) -> None:
+        self.regions.content = tables.region_rows(result, self.link.region)
+        self.network.show(result, None if self.group.value < 0 else self.group.value, self.extent.value)
+        levels = result.study.levels
+        pair = f"{levels[1]} minus {levels[0]}" if len(levels) == 2 else "between the groups furthest apart"
+        self.caption.say(f"Differences are {pair}.")
+
+
+class HeldOutViews:
+    def __init__(self, data: JointData) -> None:
+        self.levels = data.study.levels
+        self.subjects = SubjectProbabilities(self.levels, data.study.case is not None)
+        self.roc, self.confusion, self.accuracy = Roc(), Table(css_classes=["counts"]), Text()
+        self.parts: dict[str, Any] = {
+            "subjects": figure_pane(self.subjects),
+            "roc": figure_pane(self.roc),
+            "confusion": self.confusion,
+            "accuracy": self.accuracy,
+        }
+
+    def show(self, held_out: Classification | str) -> None:
+        if isinstance(held_out, str):
+            for drawn in (self.subjects.points, self.roc.curves, self.roc.area):
+                theme.fill(drawn, [])
+            self.confusion.content = {"columns": [], "rows": []}
+            self.accuracy.say(held_out)
+            return
+        self.subjects.show(held_out)
+        self.roc.show(held_out)
+        self.confusion.content = tables.confusion_rows(held_out, self.levels)
+        count, largest = len(held_out.codes), theme.shortened(self.levels[held_out.majority], 16)
+        self.accuracy.say([
+            (f"{held_out.right} of {count} right ({held_out.right / count:.0%}). ", "strong"),
+            (f"Always answering “{largest}” gets {held_out.majority_right} ({held_out.majority_right / count:.0%}).",),
+        ])  # fmt: skip
+
+
+class DetailViews:
+    """SNPs, and the chosen region and SNP in detail."""
+
+    def __init__(self, link: Link, data: JointData) -> None:
+        self.link, self.has_snps = link, bool(len(data.snp_names))
+        self.values, self.means = MeasuredValues("measured"), GroupMeans()
+        self.captions = {name: Text() for name in ("effects_caption", "values_caption", "means_caption")}
+        self.notes = Text(css_classes=["notes"])
+        self.parts: dict[str, Any] = {
+            "measured": figure_pane(self.values), "means": figure_pane(self.means), "notes": self.notes,
+            **self.captions,
+        }  # fmt: skip
+        if self.has_snps:
+            self.probabilities, self.effects = SnpProbabilities(link, data), SnpEffects(link)
+            self.snps = Table(picks="snp", cut="snp_threshold")
+            self.parts |= {
+                "snp_probabilities": figure_pane(self.probabilities),
+                "snps": self.snps,
+                "effects": figure_pane(self.effects),
+            }
+        else:
+            self.parts |= {n: placeholder(NEEDS_GENOTYPES) for n in ("snp_probabilities", "snps", "effects")}
+
+    def show(self, result: JointResult) -> None:
+        region, snp = self.link.region, self.link.snp
+        name, row = result.data.short_names[region], result.regions.iloc[region]
+        self.means.show(result, region)
+        self.captions["means_caption"].say([(f"{name}: ", "strong"), (_difference(row),)])
+        self.values.show(result.data, region, snp if self.has_snps else None)
+        by = f"genotype at {result.data.snp_names[snp]} and by group" if self.has_snps else "group"
+        self.captions["values_caption"].say([(name, "strong"), (f", by {by}.",)])
+        self.notes.say(*result.notes, " ".join(join_lines(result.study)), "For research use only.")
+        if self.has_snps:
+            self.probabilities.show(result)
+            self.snps.content = tables.snp_rows(result)
+            self.effects.show(result, snp)
+            self.captions["effects_caption"].say(_effects_caption(result, snp))
+
+
+def _difference(row: Any) -> str:
+    size, lower, upper = (tables.signed(row[name]) for name in ("difference", "lower", "upper"))
+    reason = f"selected for its {row['differs_in']}" if row["selected"] else "not selected"
+    ratio = f"; SD ratio {row['sd_ratio']:.2f}" if "spread" in row["differs_in"] else ""
+    return f"{reason}. Means differ by {size} SD ({lower} to {upper}){ratio}."
+
+
+def _effects_caption(result: JointResult, snp: int) -> list[tuple[str, ...]]:
+    allele, colours = result.data.alleles(snp)[0], theme.group_colours(len(result.study.levels))
+    pieces: list[tuple[str, ...]] = [(result.data.snp_names[snp], "strong")]
+    if not len(result.selected_regions) and not result.assessed.any():
+        return [*pieces, (": SNPs are not assessed while no region is selected.",)]
+    pieces.append((f"{f', allele {allele}' if allele else ''}, if it acts. Probability that it does: ",))
+    for k, level in enumerate(result.study.levels):
+        chance = f"{result.snp_pip[k, snp]:.2f}" if result.assessed[k, snp] else "too few carriers"
+        pieces.append((f"{', ' * (k > 0)}{chance} in {level}", "", colours[k]))
+    return pieces

@@ -1,0 +1,66 @@
+"""Serve the app on loopback."""
+
+import errno
+import gc
+import secrets
+import threading
+import webbrowser
+from pathlib import Path
+
+from neurolocus.app.opening import open_demo, open_path
+from neurolocus.app.state import Opened
+from neurolocus.assets import ASSETS
+from neurolocus.inference.errors import InputError
+from neurolocus.inference.joint.fit import sample_joint
+
+HOST = "127.0.0.1"
+
+
+def _warm_up(opened: Opened) -> None:
+    """Load or compile the sampler while the browser starts."""
+    next(sample_joint(opened.data, opened.settings.replace(w=None, w_by_snp=None, w_beta=None)))
+
+
+def serve(path: Path | None, port: int, browser: bool) -> None:
+    if not 0 <= port <= 65535:
+        raise InputError(f"--port must be from 0 to 65535, not {port}.")
+    # Nearly all that start-up makes lives to the end, so collecting it is time lost.
+    gc.disable()
+    opened = open_path(path) if path else open_demo()
+
+    import panel as pn
+    from panel.io.server import get_server
+    from tornado.web import StaticFileHandler
+
+    from neurolocus.app.access import LaunchHandler, TokenAuth
+    from neurolocus.app.shell import Shell
+
+    def session() -> pn.Template:
+        return Shell(opened).template
+
+    auth = TokenAuth()
+    try:
+        server = get_server(
+            session, port=port, address=HOST, title="NeuroLocus", location=False,
+            auth_provider=auth, sign_sessions=True, secret_key=secrets.token_bytes(32),
+            check_unused_sessions_milliseconds=2000, unused_session_lifetime_milliseconds=15_000,
+            extra_patterns=[
+                ("/launch", LaunchHandler, {"auth": auth}),
+                ("/styles/(.*)", StaticFileHandler, {"path": str(ASSETS / "styles")}),
+            ],
+        )  # fmt: skip
+    except (OSError, SystemExit) as error:
+        if getattr(error, "errno", errno.EADDRINUSE) != errno.EADDRINUSE:
+            raise
+        raise InputError(f"Port {port} is in use. Choose another, or leave out --port.") from None
+    address = f"http://{HOST}:{server.port}"
+    server._tornado.websocket_origins.add(f"{HOST}:{server.port}")
+    server.start()
+    gc.freeze()
+    gc.enable()
+    print(f"{address}/?token={auth.token}", flush=True)
+    threading.Thread(target=_warm_up, args=(opened,), daemon=True).start()
+    if browser:
+        url = f"{address}/launch?code={auth.launch_code}"
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    server.io_loop.start()

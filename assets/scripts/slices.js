@@ -1,0 +1,201 @@
+// Cuts, colours and labels the three slices. viewers/slices.py supplies the arguments.
+const NIGHT = [13, 19, 25]
+const viewers = new WeakMap()
+
+const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16))
+const signed = (value, digits) => value.toFixed(digits).replace("-", "−")
+
+class Viewer {
+  constructor(args) {
+    Object.assign(this, args, args.layout)
+    this.strides = [this.shape[1] * this.shape[2], this.shape[2], 1]
+    this.cursor = this.origin.map((mm) => -mm)
+    this.region = -1
+    this.hovered = null
+  }
+
+  // The template's axes run to the right, the front and the top.
+  flipped(pane) {
+    return pane.across === 0 && this.link.radiological
+  }
+
+  voxelAt(x, y) {
+    for (const pane of this.panes) {
+      const [u, v] = [Math.floor(x - pane.x), Math.floor(y - pane.y)]
+      const width = this.shape[pane.across]
+      if (u < 0 || u >= width || v < 0 || v >= this.shape[pane.up]) continue
+      const voxel = [...this.cursor]
+      voxel[pane.across] = this.flipped(pane) ? width - 1 - u : u
+      voxel[pane.up] = v
+      return voxel
+    }
+    return null
+  }
+
+  offset(voxel) {
+    return voxel.reduce((sum, at, axis) => sum + at * this.strides[axis], 0)
+  }
+
+  rowAt(voxel) {
+    return (this.volumes.data.rows?.[this.offset(voxel)] ?? 0) - 1
+  }
+
+  // For each atlas row, the study's region with the highest value there.
+  strongest() {
+    const {row, value} = this.values.data
+    const best = new Map()
+    row.forEach((at, region) => {
+      if (at >= 0 && !(value[best.get(at)] >= value[region])) best.set(at, region)
+    })
+    return best
+  }
+
+  // Colour and opacity for each value of the volume that is drawn.
+  colours() {
+    const [palette, high] = [this.scale.data.palette[0], this.scale.data.high[0]]
+    const {threshold} = this.link
+    if (this.map.data.level.length) {
+      const shown = (level) => level !== 127 && (Math.abs(level - 127) / 127) * high > threshold
+      return palette.map((hex, level) => (shown(level) ? [...rgb(hex), 0.9] : null))
+    }
+    const table = new Array(this.names.length + 1).fill(null)
+    for (const [row, region] of this.strongest()) {
+      const value = this.values.data.value[region]
+      const opacity = value > threshold ? 0.92 : Math.min(0.45, 2.5 * value)
+      table[row + 1] = [...rgb(palette[Math.round(value * 255)]), opacity, value > threshold]
+    }
+    return table
+  }
+
+  cut(pane, table) {
+    const {anatomy, rows} = this.volumes.data
+    const levels = this.map.data.level.length ? this.map.data.level : rows
+    const [width, height] = [this.shape[pane.across], this.shape[pane.up]]
+    const [du, dv] = [this.strides[pane.across], this.strides[pane.up]]
+    const through = 3 - pane.across - pane.up
+    const corner = this.cursor[through] * this.strides[through]
+    const chosen = (this.values.data.row[this.link.region] ?? -2) + 1
+    const flipped = this.flipped(pane)
+    const pixels = new Uint8ClampedArray(4 * width * height)
+    for (let v = 0; v < height; v++) {
+      for (let u = 0; u < width; u++) {
+        const at = corner + u * du + v * dv
+        const to = 4 * (v * width + (flipped ? width - 1 - u : u))
+        const row = rows ? rows[at] : 0
+        const edge = row > 0 &&
+          (rows[at - du] !== row || rows[at + du] !== row || rows[at - dv] !== row || rows[at + dv] !== row)
+        const colour = levels ? table[levels[at]] : null
+        const opacity = colour ? colour[3] : 0
+        const grey = (anatomy[at] * anatomy[at]) / 330
+        for (let c = 0; c < 3; c++) {
+          const shade = (NIGHT[c] + grey) * (1 - opacity) + (colour ? colour[c] * opacity : 0)
+          pixels[to + c] = edge && row === chosen ? 255 : edge && colour?.[4] ? 0.6 * shade : shade
+        }
+        pixels[to + 3] = 255
+      }
+    }
+    return this.image(pixels, width, height)
+  }
+
+  image(pixels, width, height) {
+    const {Uint32NDArray} = Bokeh.require("core/util/ndarray")
+    return new Uint32NDArray(pixels.buffer, [height, width])
+  }
+
+  drawImages() {
+    const table = this.colours()
+    const ramp = new Uint8ClampedArray(this.scale.data.palette[0].flatMap((hex) => [...rgb(hex), 255]))
+    const {panes, bar, shape} = this
+    this.put(this.images, {
+      image: [...panes.map((pane) => this.cut(pane, table)), this.image(ramp, 1, 256)],
+      x: [...panes, bar].map((part) => part.x),
+      y: [...panes, bar].map((part) => part.y),
+      dw: [...panes.map((pane) => shape[pane.across]), bar.width],
+      dh: [...panes.map((pane) => shape[pane.up]), bar.height],
+    })
+  }
+
+  caption() {
+    const voxel = this.hovered ?? this.cursor
+    const row = this.rowAt(voxel)
+    const parts = row >= 0 ? [this.names[row]] : []
+    if (this.map.data.level.length) {
+      const level = this.map.data.level[this.offset(voxel)]
+      parts.push(signed(((level - 127) / 127) * this.scale.data.high[0], 2))
+    } else if (row >= 0) {
+      const value = this.values.data.value[this.strongest().get(row)]
+      parts.push(value === undefined ? "not measured" : value.toFixed(2))
+    }
+    return parts.join("  ·  ")
+  }
+
+  drawMarks() {
+    const {bar, shape, cursor} = this
+    const lines = {x0: [], y0: [], x1: [], y1: [], alpha: []}
+    const texts = {x: [], y: [], text: [], align: [], colour: []}
+    const add = (columns, values) => Object.values(columns).forEach((list, at) => list.push(values[at]))
+    const line = (...values) => add(lines, values)
+    const text = (x, y, words, align = "center", colour = "#9fb0c0") => add(texts, [x, y, words, align, colour])
+
+    for (const pane of this.panes) {
+      const [width, height] = [shape[pane.across], shape[pane.up]]
+      const x = pane.x + 0.5 + (this.flipped(pane) ? width - 1 - cursor[pane.across] : cursor[pane.across])
+      const y = pane.y + 0.5 + cursor[pane.up]
+      line(pane.x, y, x - 4, y, 0.45)
+      line(x + 4, y, pane.x + width, y, 0.45)
+      line(x, pane.y, x, y - 4, 0.45)
+      line(x, y + 4, x, pane.y + height, 0.45)
+      const ends = pane.across === 1 ? "PA" : this.flipped(pane) ? "RL" : "LR"
+      text(pane.x + 2, -7, ends[0], "left", "#e8eef4")
+      text(pane.x + width - 2, -7, ends[1], "right", "#e8eef4")
+      const through = 3 - pane.across - pane.up
+      text(pane.x + width / 2, -7, `${"xyz"[through]} = ${signed(cursor[through] + this.origin[through], 0)}`)
+    }
+    const [low, high] = [this.scale.data.low[0], this.scale.data.high[0]]
+    const height = (value) => bar.y + ((value - low) / (high - low)) * bar.height
+    for (const value of [low, (low + high) / 2, high]) {
+      text(bar.x + bar.width + 4, height(value), String(+value.toPrecision(2)).replace("-", "−"), "left")
+    }
+    for (const cut of [this.link.threshold, -this.link.threshold].filter((t) => t >= low && t <= high)) {
+      line(bar.x - 3, height(cut), bar.x + bar.width + 2, height(cut), 1)
+    }
+    text(2, shape[1] + 3, this.caption(), "left", "#ffffff")
+    this.put(this.lines, lines)
+    this.put(this.texts, texts)
+  }
+
+  // In place, so that nothing is sent to the server.
+  put(source, columns) {
+    Object.assign(source.data, columns)
+    source.change.emit()
+  }
+
+  followSelection() {
+    const row = this.values.data.row[this.link.region]
+    if (row === undefined || this.link.region === this.region) return
+    this.region = this.link.region
+    if (this.anchors[row]) this.cursor = [...this.anchors[row]]
+  }
+
+  handle({event_name: event, x, y}) {
+    if (event === "mousemove" || event === "mouseleave") {
+      this.hovered = event === "mousemove" ? this.voxelAt(x, y) : null
+      if (this.caption() !== this.texts.data.text.at(-1)) this.drawMarks()
+      return
+    }
+    if (event) {
+      this.cursor = this.voxelAt(x, y) ?? this.cursor
+      this.hovered = null
+      const region = this.strongest().get(this.rowAt(this.cursor))
+      if (event !== "pan" && region !== undefined) this.link.region = this.region = region
+    }
+    this.followSelection()
+    this.drawImages()
+    this.drawMarks()
+  }
+}
+
+export default (args, cause) => {
+  if (!viewers.has(args.images)) viewers.set(args.images, new Viewer(args))
+  viewers.get(args.images).handle(cause)
+}

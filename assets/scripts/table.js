@@ -1,0 +1,65 @@
+const make = (tag, properties = {}) => Object.assign(document.createElement(tag), properties)
+
+function cell(content) {
+  const {text, tip = text, colour = "", bar} = typeof content === "string" ? {text: content} : content
+  const td = make("td", {textContent: text, title: tip})
+  if (bar === undefined) {
+    td.style.color = colour
+  } else {
+    td.className = "bar"
+    td.style.cssText = `--share: ${100 * bar}%; --colour: ${colour}`
+  }
+  return td
+}
+
+export function render({model, view}) {
+  const box = make("div", {className: "rows"})
+  const link = model.picks ? view.model.document.get_model_by_name("link") : null
+  let lines = []
+
+  const mark = () => {
+    model.content.rows.forEach(({key, value}, at) => {
+      lines[at].classList.toggle("current", key === link[model.picks])
+      lines[at].classList.toggle("below", model.cut !== "" && !(value > link[model.cut]))
+    })
+  }
+  const reveal = () => {
+    const line = box.querySelector(".current")
+    if (!line) return
+    const [top, bottom] = [line.offsetTop - 28, line.offsetTop + line.offsetHeight - box.clientHeight]
+    box.scrollTop = Math.min(Math.max(box.scrollTop, bottom), top)
+  }
+  const row = ({key, cells}, at) => {
+    const tr = make("tr")
+    tr.append(...cells.map(cell))
+    if (!link) return tr
+    tr.tabIndex = at === 0 ? 0 : -1
+    tr.onclick = () => (link[model.picks] = key)
+    tr.onkeydown = (event) => {
+      const next = {ArrowDown: lines[at + 1], ArrowUp: lines[at - 1], Enter: tr}[event.key]
+      if (!next) return
+      event.preventDefault()
+      next.focus()
+      next.click()
+    }
+    return tr
+  }
+  const draw = () => {
+    const focused = lines.indexOf(box.getRootNode().activeElement)
+    const table = make("table")
+    const heads = model.content.columns.map((text) => make("th", {textContent: text, title: text}))
+    table.createTHead().insertRow().append(...heads)
+    lines = model.content.rows.map(row)
+    table.createTBody().append(...lines)
+    box.replaceChildren(table)
+    lines[focused]?.focus({preventScroll: true})
+    if (link) mark()
+  }
+  if (link) {
+    view.connect(link.properties[model.picks].change, () => (mark(), reveal()))
+    if (model.cut) view.connect(link.properties[model.cut].change, mark)
+  }
+  model.on("content", draw)
+  draw()
+  return box
+}

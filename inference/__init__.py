@@ -1,0 +1,33 @@
+"""Numbers and files. These names are the public Python interface."""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use, so that `neurolocus --help` does not wait for pandas and numba.
+_HOMES = {
+    "InputError": "errors",
+    "JointResult": "joint.result",
+    "JointSettings": "joint.settings",
+    "QualitySettings": "settings",
+    "Study": "study",
+    "StudyFiles": "settings",
+    "demo_study": "simulate",
+    "extract_regions": "extraction",
+    "fit_joint": "joint.fit",
+    "load_atlas": "io.atlases",
+    "load_result": "io.results",
+    "load_study": "io.studies",
+    "save_result": "io.results",
+    "start_joint": "joint.fit",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

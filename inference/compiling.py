@@ -1,0 +1,36 @@
+"""How kernels are compiled. They allocate nothing: the caller passes every array in."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without numba's runtime there is no reference counting, which would otherwise cost more than
+# the arithmetic. The fast-math flags let sums vectorise and leave infinities meaningful.
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def helper(function: F) -> F:
+    """Compile a function that only other compiled functions call."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def kernel(function: F) -> F:
+    """Compile an entry point that releases the GIL and is cached on disk."""
+    # numba's cache misses edits to helpers in other files, but it files entries by name.
+    sources = [Path(__file__), Path(__file__).with_name("by_reference.py")]
+    sources += sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
+    checked = bytes([bool(numba.config.BOUNDSCHECK)])  # type: ignore[attr-defined]
+    digest = hashlib.sha256(checked + b"".join(path.read_bytes() for path in sources))
+    function.__qualname__ += "_" + digest.hexdigest()[:12]
+    return cast(F, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))

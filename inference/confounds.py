@@ -1,0 +1,143 @@
+"""Remove confounds, such as age, sex and site, from brain measures and genotypes."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.inference.errors import InputError, listing
+from neurolocus.inference.groups import label_key
+
+POOLING_DF = 10
+MOST_R2 = 0.99
+_SITE = re.compile(r"site|cent(re|er)|scanner|batch|cohort", re.IGNORECASE)
+
+
+def names_a_site(column: object) -> bool:
+    return _SITE.search(str(column)) is not None and "centered" not in str(column).lower()
+
+
+def is_categorical(column: pd.Series) -> bool:
+    """Text, two values only, or a site given as whole numbers."""
+    if column.dtype.kind not in "fiu":
+        return True
+    whole = bool((column.dropna() % 1 == 0).all())
+    return whole and (column.nunique() <= 2 or names_a_site(column.name))
+
+
+@dataclass(frozen=True)
+class Design:
+    """How confounds become columns: learned from the training subjects."""
+
+    levels: dict[str, list[str]]
+    scales: dict[str, tuple[float, float]]
+
+    @classmethod
+    def learn(cls, confounds: pd.DataFrame) -> "Design":
+        levels, scales = {}, {}
+        for name, column in confounds.items():
+            if is_categorical(column):
+                levels[str(name)] = sorted({label_key(value) for value in column.tolist()})
+            elif np.isinf(column).any():
+                raise InputError(f"The confound '{name}' has infinite values.")
+            else:
+                scales[str(name)] = (column.mean(), column.std(ddof=0) or 1.0)
+        return cls(levels, scales)
+
+    def codes(self, confounds: pd.DataFrame, name: str) -> np.ndarray:
+        """Each subject's level, or -1 for one that training never saw."""
+        keys = [label_key(value) for value in confounds[name].tolist()]
+        return pd.Index(self.levels[name]).get_indexer(keys)
+
+    def unseen(self, confounds: pd.DataFrame) -> dict[str, list[object]]:
+        found = {name: confounds[name][self.codes(confounds, name) < 0] for name in self.levels}
+        return {name: values.unique().tolist() for name, values in found.items() if len(values)}
+
+    def matrix(self, confounds: pd.DataFrame) -> np.ndarray:
+        columns = [np.ones((len(confounds), 1))]
+        for name, (mean, sd) in self.scales.items():
+            if confounds[name].dtype.kind not in "fiu":
+                raise InputError(f"The confound '{name}' held numbers in training, but has text.")
+            columns.append((confounds[[name]].to_numpy(float) - mean) / sd)
+        for name, levels in self.levels.items():
+            columns.append(self.codes(confounds, name)[:, None] == np.arange(len(levels)))
+        return np.hstack(columns)
+
+
+def _basis(matrix: np.ndarray) -> np.ndarray:
+    left, values, _ = np.linalg.svd(matrix, full_matrices=False)
+    return left[:, values > 1e-9 * values[0]]
+
+
+class Adjustment:
+    """The regression on confounds, with and without the group labels."""
+
+    def __init__(self, confounds: pd.DataFrame, codes: np.ndarray) -> None:
+        self.design = Design.learn(confounds)
+        self.confounds = confounds
+        self.matrix = self.design.matrix(confounds)
+        self.basis = _basis(self.matrix)
+        people, rank = self.basis.shape
+        dummies = np.eye(codes.max() + 1)[codes]
+        self.contrasts = _basis(dummies - dummies.mean(axis=0))
+        left = self.contrasts - self.basis @ (self.basis.T @ self.contrasts)
+        u, kept, vt = np.linalg.svd(left, full_matrices=False)
+        self.r2 = float(max(0.0, 1 - kept.min() ** 2))
+        self.mean_r2 = float(1 - np.mean(kept**2))
+        names = listing(confounds.columns)
+        if people - rank - left.shape[1] < 3:
+            raise InputError(
+                f"The confounds {names} take {rank - 1} degrees of freedom, too many for "
+                f"{people} subjects. Adjust for fewer, or check that numbers were read as numbers."
+            )
+        if self.r2 > MOST_R2:
+            raise InputError(
+                f"The confounds {names} determine the group (R2 = {self.r2:.3f}), so no difference "
+                "can be told apart from them. Leave out the confound that follows the diagnosis."
+            )
+        # The contrasts' part that the confounds leave, turned to lie nearest the contrasts.
+        self.free_contrasts = u @ vt
+        self._left = left
+        self.share_left = (people - rank + 1) / people
+
+    def _residuals(self, values: np.ndarray) -> np.ndarray:
+        both = np.hstack([self.basis, self.free_contrasts])
+        return values - both @ (both.T @ values)
+
+    def keeping_groups(self, values: np.ndarray) -> np.ndarray:
+        """Residuals, plus each group's adjusted difference shrunk by sqrt(1 - R2).
+
+        A plain comparison of the groups then has the t statistic of the full regression.
+        """
+        return self._residuals(values) + self.contrasts @ (self.free_contrasts.T @ values)
+
+    def slopes(self, values: np.ndarray) -> np.ndarray:
+        """Coefficients on the confounds alone, which a subject of unknown group can use."""
+        return np.linalg.lstsq(self.matrix, values, rcond=1e-9)[0]
+
+    def level_scales(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Per categorical confound, each level's residual SD over the pooled one."""
+        residuals = self._residuals(values)
+        freedom = 1 - (self.basis**2).sum(axis=1) - (self.free_contrasts**2).sum(axis=1)
+        scales = {}
+        for name, levels in self.design.levels.items():
+            member = np.eye(len(levels))[self.design.codes(self.confounds, name)]
+            squares = member.T @ residuals**2
+            pooled = np.maximum(squares.sum(axis=0) / freedom.sum(), 1e-300)
+            shrunk = (squares / pooled + POOLING_DF) / (freedom @ member + POOLING_DF)[:, None]
+            scales[name] = np.sqrt(shrunk)
+            residuals = residuals / (member @ scales[name])
+        return scales
+
+    def rescaled(
+        self, values: np.ndarray, confounds: pd.DataFrame, scales: dict[str, np.ndarray]
+    ) -> np.ndarray:
+        for name, scale in scales.items():
+            values = values / scale[self.design.codes(confounds, name)]
+        return values
+
+    def without_confounds_only(self, values: np.ndarray) -> np.ndarray:
+        """Remove the confounds' part of the full regression, and keep the groups' part whole."""
+        effects = np.linalg.lstsq(self._left, values, rcond=None)[0]
+        return self._residuals(values) + self.contrasts @ effects

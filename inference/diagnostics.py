@@ -1,0 +1,39 @@
+"""Monte Carlo error and agreement between chains. Arrays are chains by time by anything."""
+
+import numpy as np
+
+
+def batch_error(means: np.ndarray) -> np.ndarray:
+    """The standard error of the overall mean, from the means of equal batches.
+
+    Deviations are from the mean of all chains, so disagreement counts as error, and the
+    variance is inflated by what correlation remains between one batch and the next.
+    """
+    count = means.shape[0] * means.shape[1]
+    deviations = means - means.mean(axis=(0, 1))
+    variance = np.einsum("ct...,ct...->...", deviations, deviations) / (count - 1)
+    lagged = np.einsum("ct...,ct...->...", deviations[:, 1:], deviations[:, :-1]) / count
+    correlation = np.clip(lagged / np.maximum(variance, 1e-300), 0.0, 0.95)
+    return np.sqrt(variance / count * (1 + correlation) / (1 - correlation))
+
+
+def _halves(draws: np.ndarray) -> np.ndarray:
+    half = draws.shape[1] // 2
+    return np.concatenate([draws[:, :half], draws[:, -half:]])
+
+
+def split_rhat(draws: np.ndarray) -> np.ndarray:
+    """Split R-hat (Gelman et al. 2013). What never moves has 1 if the chains agree on it."""
+    halves = _halves(draws)
+    length = halves.shape[1]
+    within = halves.var(axis=1, ddof=1).mean(axis=0)
+    between = halves.mean(axis=1).var(axis=0, ddof=1)
+    return np.sqrt(np.where(within > 0, 1 - 1 / length, 1) + between / np.maximum(within, 1e-9))
+
+
+def indicator_rhat(means: np.ndarray) -> np.ndarray:
+    """Split R-hat of 0/1 indicators, from batch means of their conditional probabilities."""
+    rates = _halves(means).mean(axis=1)
+    within = (rates * (1 - rates)).mean(axis=0)
+    # The floor keeps one brief visit to a rare state from reading as disagreement.
+    return np.sqrt(1 + rates.var(axis=0, ddof=1) / np.maximum(within, 1e-3))

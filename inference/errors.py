@@ -1,0 +1,18 @@
+"""The one error that bad input raises."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The message says where, why and what to do."""
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """Quote the first few items for a message."""
+    quoted = [f"'{item}'" for item in items]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

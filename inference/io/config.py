@@ -1,0 +1,94 @@
+"""study.toml: a study's files and settings, which the app and the command line share."""
+
+import os
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from neurolocus.inference.atlas import NAMED_ATLASES
+from neurolocus.inference.errors import InputError, listing
+from neurolocus.inference.io.tables import read_text
+from neurolocus.inference.joint.settings import JointSettings
+from neurolocus.inference.settings import File, Files, QualitySettings, StudyFiles
+
+FORMAT_VERSION = 1
+CONFIG_NAME = "study.toml"
+SECTIONS = {"study": StudyFiles, "quality": QualitySettings, "joint": JointSettings}
+
+
+@dataclass
+class Config:
+    study: StudyFiles = field(default_factory=StudyFiles)
+    quality: QualitySettings = field(default_factory=QualitySettings)
+    joint: JointSettings = field(default_factory=JointSettings)
+
+
+def check_version(version: object, name: object) -> None:
+    if not isinstance(version, int) or not 1 <= version <= FORMAT_VERSION:
+        raise InputError(
+            f"{name} has format version {version}, and this NeuroLocus reads up to version "
+            f"{FORMAT_VERSION}. Upgrade NeuroLocus to open it."
+        )
+
+
+def with_paths(files: StudyFiles, change: Callable[[str], str], folder: Path) -> StudyFiles:
+    """Apply `change` to each path. An item of `snps` is a path if `folder` has that file."""
+    changes: dict[str, Any] = {}
+    for name, parameter in files.declared().items():
+        value = getattr(files, name)
+        if isinstance(parameter, Files):
+            changes[name] = [change(path) for path in value]
+        elif isinstance(parameter, File) and value:
+            named = name == "atlas" and value.lower() in NAMED_ATLASES
+            changes[name] = value if named else change(value)
+    changes["snps"] = [change(item) if (folder / item).is_file() else item for item in files.snps]
+    return files.replace(**changes)
+
+
+def absolute(files: StudyFiles, folder: Path) -> StudyFiles:
+    return with_paths(files, lambda path: str((folder / Path(path).expanduser()).resolve()), folder)
+
+
+def read_config(path: str | Path) -> Config:
+    path = Path(path) / CONFIG_NAME if Path(path).is_dir() else Path(path)
+    try:
+        sections = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    check_version(sections.pop("format_version", FORMAT_VERSION), path)
+    if unknown := [n for n, s in sections.items() if n not in SECTIONS or not isinstance(s, dict)]:
+        raise InputError(f"{path}: {listing(unknown)} is not one of the sections {listing(SECTIONS)}.")
+    study = sections.get("study", {})
+    # As people type it: case = 1, features = "one.csv", adjust = "age,sex".
+    if "case" in study:
+        study["case"] = str(study["case"])
+    for name in ("features", "adjust", "categorical", "snps"):
+        if isinstance(text := study.get(name), str):
+            study[name] = [text] if name == "features" else [s.strip() for s in text.split(",")]
+    try:
+        config = Config(**{name: SECTIONS[name](**values) for name, values in sections.items()})  # type: ignore[arg-type]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    config.study = absolute(config.study, path.parent)
+    return config
+
+
+def config_text(config: Config, folder: Path) -> str:
+    """For a study.toml in `folder`. Files under its parent get relative paths, to move with it."""
+    folder = folder.resolve()
+
+    def portable(text: str) -> str:
+        path = Path(text).resolve()
+        near = path.is_relative_to(folder.parent)
+        return (Path(os.path.relpath(path, folder)) if near else path).as_posix()
+
+    parts = vars(config) | {"study": with_paths(config.study, portable, Path())}
+    sections = {
+        name: {key: value for key, value in part.values().items() if value not in (None, [])}
+        for name, part in parts.items()
+    }
+    return tomli_w.dumps({"format_version": FORMAT_VERSION, **sections})

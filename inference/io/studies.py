@@ -1,0 +1,182 @@
+"""Load a study from its files."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import pandas as pd
+
+from neurolocus.inference.atlas import Atlas
+from neurolocus.inference.errors import InputError, counted, listing
+from neurolocus.inference.extraction import Extraction, extract_regions
+from neurolocus.inference.identifiers import refuse_repeats, refuse_rounded
+from neurolocus.inference.io.atlases import load_atlas
+from neurolocus.inference.io.cells import labels, numbers
+from neurolocus.inference.io.config import absolute, read_config
+from neurolocus.inference.io.features import Features, combine_features, read_features
+from neurolocus.inference.io.genotypes import genotype_files, read_genotypes
+from neurolocus.inference.io.subjects import read_confounds, read_groups
+from neurolocus.inference.io.tables import Table, read_table, unescaped
+from neurolocus.inference.io.variants import SnpChoice
+from neurolocus.inference.settings import QualitySettings, StudyFiles
+from neurolocus.inference.study import Study
+
+Watch = Callable[[float], None] | None
+
+MOST_HASHED_BYTES = 1 << 28
+
+
+def _hashes(files: StudyFiles) -> dict[str, str]:
+    named = [*files.features, files.subjects, files.network, files.atlas, files.labels]
+    named += [files.genes, *files.snps]
+    paths = [Path(name) for name in named if name]
+    paths += genotype_files(Path(files.genotypes)) if files.genotypes else []
+    hashes = {}
+    for path in filter(Path.is_file, paths):
+        with path.open("rb") as stream:
+            digest = hashlib.sha256(stream.read(MOST_HASHED_BYTES)).hexdigest()
+        # Hashing a whole genome would take longer than the analysis.
+        size = path.stat().st_size
+        scope = "" if size <= MOST_HASHED_BYTES else f" (first {MOST_HASHED_BYTES} of {size} bytes)"
+        hashes[str(path)] = f"sha256:{digest}{scope}"
+    return hashes
+
+
+def _network(path: str) -> pd.DataFrame:
+    table = read_table(path)
+    places = range(1, len(table.header))
+    rows = [unescaped(name) for name in table.cells[:, 0]]
+    return pd.DataFrame(numbers(table, places), rows, table.header[1:])
+
+
+def _genes(path: str) -> pd.DataFrame:
+    table = read_table(path, ["gene"])
+    return pd.DataFrame({name: labels(table, table.require(name)) for name in ("snp", "gene")})
+
+
+def _subject_ids(table: Table, column: str | None, wanted: pd.Index) -> pd.Index:
+    place = table.id_place(column)
+    overlap = [len(set(wanted).intersection(cells)) for cells in table.cells.T]
+    best = overlap.index(max(overlap))
+    # Small whole numbers match a column of ages or scores by accident.
+    if not overlap[place] and 2 * overlap[best] > len(wanted) and not wanted[0].isdigit():
+        raise InputError(
+            f"{table.name}: the IDs in '{table.header[place]}' ({listing(table.ids(place), 2)}) are "
+            f"not those of the brain measures, but '{table.header[best]}' has them. "
+            f"Give --id {table.header[best]}."
+        )
+    return table.ids(place)
+
+
+def _table_reader(files: StudyFiles) -> Callable[[str], Table]:
+    return cache(partial(read_table, expected=[files.id, files.group, files.images]))
+
+
+def _extract(
+    files: StudyFiles, table_at: Callable[[str], Table], atlas: Atlas | None, watch: Watch
+) -> Extraction:
+    if not (files.subjects and files.images and atlas):
+        raise InputError("Summarising images needs --subjects, --images and --atlas.")
+    table = table_at(files.subjects)
+    names = labels(table, table.require(files.images))
+    paths = pd.Series(names, table.ids(table.id_place(files.id)), dtype=object)
+    without, paths = paths.index[paths.isna()], paths.dropna()
+    if paths.empty:
+        raise InputError(f"{table.name}: the column '{files.images}' is empty.")
+    refuse_rounded(paths.index, table.name)
+    refuse_repeats(paths.index, table.name)
+    folder = Path(files.subjects).parent
+    paths = paths.map(lambda name: folder / Path(name.replace("\\", "/")).expanduser())
+    extraction = extract_regions(paths, atlas, files.summary, files.zero_is_missing, watch)
+    if len(without):
+        extraction.notes.append(f"{table.name}: no image is named for {listing(without)}.")
+    return extraction
+
+
+def extract_files(files: StudyFiles, watch: Watch = None) -> Extraction:
+    atlas = load_atlas(files.atlas, files.labels) if files.atlas else None
+    return _extract(files, _table_reader(files), atlas, watch)
+
+
+def _load(
+    files: StudyFiles, quality: QualitySettings | None, atlas: Atlas | None, watch: Watch
+) -> Study:
+    if not (files.features or files.images):
+        raise InputError("No brain measures are given. Name a table with --features.")
+    if (files.group or files.adjust) and not files.subjects:
+        wanted = listing([files.group] if files.group else files.adjust)
+        raise InputError(f"Name the table that holds {wanted} with --subjects.")
+    table_at = _table_reader(files)
+    others = [*filter(None, [files.group, files.images]), *files.adjust]
+    parts = [(Path(p).name, read_features(table_at(p), files.id, others)) for p in files.features]
+    if files.images:
+        extraction = _extract(files, table_at, atlas, watch)
+        parts.append(("the images", Features(extraction.values, extraction.notes)))
+    features, lacking = combine_features([(name, part.table) for name, part in parts])
+    notes = [note for _, part in parts for note in part.notes]
+    sources = {name: Path(getattr(files, name) or name).name for name in ("genotypes", "network")}
+    sources["features"] = ", ".join(name for name, _ in parts)
+
+    groups = confounds = dosages = alleles = None
+    if files.group or files.adjust:
+        table = table_at(files.subjects)
+        ids = _subject_ids(table, files.id, features.index)
+        groups = read_groups(table, ids, files.group) if files.group else None
+        confounds = read_confounds(table, ids, files.adjust, files.categorical)
+        sources |= {"groups": table.name, "confounds": table.name}
+    if files.genotypes:
+        dosages, alleles, more = read_genotypes(files.genotypes, SnpChoice.parse(files.snps), files.id)
+        notes += more
+
+    study = Study(
+        features, groups, dosages, confounds, _network(files.network) if files.network else None,
+        case=files.case, atlas=atlas, alleles=alleles, quality=quality, sources=sources,
+        genes=_genes(files.genes) if files.genes else None, simulated=files.simulated,
+    )  # fmt: skip
+    if groups is not None:
+        absent = lacking[study.features.index]
+        study.leave_out_subjects((absent != "").to_numpy(), [f"not in {name}" for name in absent])
+        if study.case is None and len(study.levels) == 2:
+            raise InputError(
+                f"{sources['groups']}, column '{groups.name}': the labels {listing(study.levels)} "
+                "do not say who the patients are. Give the patients' label with --case."
+            )
+    study.notes[:0] = notes
+    return study
+
+
+def load_study(
+    files: StudyFiles | str | Path, quality: QualitySettings | None = None, watch: Watch = None
+) -> Study:
+    """From `StudyFiles`, a study.toml, or a folder that has one. `watch` follows any images."""
+    if not isinstance(files, StudyFiles):
+        config = read_config(files)
+        files, quality = config.study, quality or config.quality
+    files = absolute(files, Path())
+    atlas = load_atlas(files.atlas, files.labels) if files.atlas else None
+    study = _load(files, quality, atlas, watch)
+    study.files, study.hashes = files, _hashes(files)
+    return study
+
+
+def load_new_subjects(files: StudyFiles, fitted: Study, watch: Watch = None) -> Study:
+    """Subjects to predict, read the way that the `fitted` study was."""
+    trained = fitted.files or StudyFiles()
+    confounds = pd.DataFrame() if fitted.confounds is None else fitted.confounds
+    files = files.replace(
+        id=files.id or trained.id,
+        images=files.images or (None if files.features else trained.images),
+        summary=trained.summary,
+        zero_is_missing=trained.zero_is_missing,
+        adjust=list(confounds.columns),
+        categorical=[name for name, kind in confounds.dtypes.items() if kind.kind not in "fiu"],
+        genotypes=files.genotypes if len(fitted.snp_names) else None,
+        snps=list(fitted.snp_names),
+    )
+    new = _load(files, None, fitted.atlas if files.images else None, watch)
+    if len(fitted.snp_names):
+        blank = len(new.ids) if new.genotypes is None else new.genotypes.isna().all(axis=1).sum()
+        if blank:
+            new.notes.append(f"{counted(blank, 'subject')} without genotypes: regions alone are used.")
+    return new

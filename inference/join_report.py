@@ -1,0 +1,55 @@
+"""Who and what is in a study, what was left out, and why."""
+
+from collections import Counter
+from typing import Any
+
+from neurolocus.inference.errors import counted, listing
+from neurolocus.inference.study import Study
+
+_NOUNS = {"subject": "subject", "region": "region", "snp": "SNP"}
+
+
+def join_report(study: Study) -> dict[str, Any]:
+    reasons: dict[tuple[str, str], list] = {}
+    for item in study.exclusions:
+        reasons.setdefault((item.kind, item.reason), []).append(item)
+    return {
+        "subjects": len(study.features),
+        "by_group": dict(zip(map(str, study.levels), study.group_sizes.tolist(), strict=True)),
+        "patient": None if study.case is None else str(study.case),
+        "regions": study.features.shape[1],
+        "snps": len(study.snp_names),
+        "adjusted_for": [] if study.confounds is None else list(study.confounds.columns),
+        "left_out": [
+            {
+                "kind": kind,
+                "reason": reason,
+                "count": len(items),
+                "by_group": dict(Counter(item.group for item in items if item.group)),
+                "examples": list(dict.fromkeys(item.name for item in items))[:3],
+            }
+            for (kind, reason), items in reasons.items()
+        ],
+    }
+
+
+def _by_group(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} in '{group}'" for group, count in sorted(counts.items()))
+
+
+def join_lines(study: Study) -> list[str]:
+    report = join_report(study)
+    sizes = f"{counted(report['regions'], 'region')} and {counted(report['snps'], 'SNP')}"
+    lines = [f"{counted(report['subjects'], 'subject')} ({_by_group(report['by_group'])}), {sizes}."]
+    if report["patient"]:
+        lines.append(f"'{report['patient']}' is taken as patient.")
+    if report["adjusted_for"]:
+        lines.append(f"Adjusted for {', '.join(report['adjusted_for'])}.")
+    for part in report["left_out"]:
+        groups = f" ({_by_group(part['by_group'])})" if part["by_group"] else ""
+        more = " and others" if part["count"] > len(part["examples"]) > 2 else ""
+        lines.append(
+            f"Left out, {part['reason']}: {counted(part['count'], _NOUNS[part['kind']])}{groups}: "
+            f"{listing(part['examples'])}{more}."
+        )
+    return lines + study.notes

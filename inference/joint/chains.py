@@ -1,0 +1,57 @@
+"""Start chains, and advance one by a task that any executor can run."""
+
+import time
+
+import numpy as np
+
+from neurolocus.inference.joint.kernel.arrays import (
+    Chain,
+    Grams,
+    Prior,
+    Record,
+    new_fit,
+    new_record,
+    new_scratch,
+)
+from neurolocus.inference.joint.kernel.sweep import run_batches
+
+Walker = tuple[Chain, np.random.Generator]
+
+# Share of regions and number of SNPs that each chain starts with: nothing to everything.
+STARTS = ((0.0, 0), (0.05, 2), (0.3, 5), (1.0, 10))
+
+
+def start_chains(grams: Grams, prior: Prior, w: np.ndarray, seed: int) -> list[Walker]:
+    _, snps, regions = grams.zx.shape
+    walkers = []
+    generators = np.random.default_rng(seed).spawn(len(STARTS))
+    for (share, included), rng in zip(STARTS, generators, strict=True):
+        chain = Chain(
+            gamma=rng.random(regions) < share,
+            delta=prior.assessed & (rng.permutation(snps) < included),
+            mu=grams.x_mean.copy(),
+            tau=prior.tau_scale + (grams.x_mean**2).mean(axis=1),
+            w=w.copy(),
+            region_rate=np.ones(regions),
+            block_rate=np.ones(len(prior.block_start) - 1),
+            batches=np.zeros(1, np.int64),
+        )
+        walkers.append((chain, rng))
+    return walkers
+
+
+def advance(
+    grams: Grams, prior: Prior, walker: Walker, batches: int, capacity: int
+) -> tuple[Walker, Record, float]:
+    """Run `batches` with room for `capacity` SNPs per group. Also returns the seconds taken."""
+    started = time.perf_counter()
+    chain, rng = walker
+    record = new_record(grams, prior, batches)
+    fit, scratch = new_fit(grams, prior, capacity), new_scratch(grams, prior)
+    run_batches((grams, prior, chain, fit, scratch, record), rng)
+    return walker, record, time.perf_counter() - started
+
+
+def sampler_ready() -> bool:
+    """Whether this process has compiled the sampler, or loaded it from the disk cache."""
+    return bool(run_batches.signatures)  # type: ignore[attr-defined]

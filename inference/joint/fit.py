@@ -1,0 +1,103 @@
+"""Fit the joint model: run four chains until they agree."""
+
+import math
+import time
+from collections.abc import Generator
+from concurrent.futures import Executor
+
+from neurolocus.inference.joint.chains import advance, sampler_ready, start_chains
+from neurolocus.inference.joint.kernel.arrays import SWEEPS_PER_BATCH
+from neurolocus.inference.joint.model import JointData, build_prior, snp_priors
+from neurolocus.inference.joint.posterior import SLOTS, Ledger, Posterior
+from neurolocus.inference.joint.result import RHAT_LIMIT, JointResult
+from neurolocus.inference.joint.settings import JointSettings
+from neurolocus.inference.quality import screen
+from neurolocus.inference.running import Progress, Run, threads
+from neurolocus.inference.study import Study
+
+LEAST_BATCHES = 20
+CHUNK_SECONDS = 0.02  # per task; a stop or a new slider value waits for one round of them
+SPARE_SNPS = 64
+
+
+def joint_data(study: Study, settings: JointSettings) -> JointData:
+    return JointData(screen(study), settings.transform)
+
+
+def _whole_slots(batches: float) -> int:
+    size = 2 ** max(0, math.ceil(math.log2(batches / SLOTS)))
+    return math.ceil(batches / size) * size
+
+
+def _shortfall(posterior: Posterior, precision: float) -> float:
+    """About how many times longer the run must be. Below 1, it has converged."""
+    return max((posterior.error / precision) ** 2, (posterior.rhat - 1) / (RHAT_LIMIT - 1))
+
+
+def sample_joint(
+    data: JointData, settings: JointSettings, executor: Executor | None = None
+) -> Generator[tuple[JointResult | None, Progress], None, None]:
+    """Yield the result so far after each round of tasks.
+
+    Clocks decide only how the work is cut into tasks. Where convergence is checked, and so the
+    result, depends on the draws alone.
+    """
+    started = time.perf_counter()
+    executor = executor or threads()
+    grams, w = data.grams, snp_priors(data, settings)
+    prior = build_prior(data, settings)
+    walkers = start_chains(grams, prior, w, settings.seed)
+    ledger = Ledger()
+    budget = _whole_slots(settings.max_sweeps / SWEEPS_PER_BATCH)
+    check_at, expected, chunk = LEAST_BATCHES, LEAST_BATCHES, 2
+    capacity = min(len(w), 2 * int(w.sum()) + SPARE_SNPS)
+    if not sampler_ready():
+        loading = time.perf_counter()
+        advance(grams, prior, walkers[0], 0, capacity)
+        started += time.perf_counter() - loading
+        yield None, Progress(0.0, math.nan)
+    while True:
+        round_started = time.perf_counter()
+        batches = min(chunk, check_at - ledger.batches)
+        tasks = [executor.submit(advance, grams, prior, one, batches, capacity) for one in walkers]
+        outcomes = [task.result() for task in tasks]
+        walkers = [walker for walker, _, _ in outcomes]
+        ledger.add([record for _, record, _ in outcomes])
+        slowest = max(seconds for _, _, seconds in outcomes)
+        chunk = max(1, int(batches * CHUNK_SECONDS / slowest))
+
+        posterior, ending = ledger.posterior(), "stopped"
+        if ledger.batches == check_at:
+            shortfall = _shortfall(posterior, settings.precision)
+            largest = int(posterior.delta.sum(axis=3).max())
+            cramped = largest == capacity < len(w)
+            capacity = min(len(w), max(capacity, 2 * largest))
+            if shortfall < 1 and not cramped:
+                ending = "converged"
+            elif check_at >= budget:
+                ending = "budget"
+            expected = min(budget, math.ceil(check_at * max(1.05 * shortfall, 1.15)))
+            check_at = min(budget, _whole_slots(min(expected, 3 * check_at)))
+        now = time.perf_counter()
+        left = max(expected, check_at) - ledger.batches if ending == "stopped" else 0
+        progress = Progress(
+            ledger.batches / (ledger.batches + left), left * (now - round_started) / batches
+        )
+        yield JointResult(data, settings, posterior, ending, now - started), progress
+        if ending != "stopped":
+            return
+
+
+def start_joint(
+    study: Study, settings: JointSettings | None = None, executor: Executor | None = None
+) -> Run[JointResult]:
+    """Start a fit in the background. The handle has `latest`, `progress`, `stop` and `wait`."""
+    settings = settings.replace() if settings else JointSettings()
+    return Run(sample_joint(joint_data(study, settings), settings, executor))
+
+
+def fit_joint(
+    study: Study, settings: JointSettings | None = None, executor: Executor | None = None
+) -> JointResult:
+    """Select the regions that differ between groups and the SNPs that act on them."""
+    return start_joint(study, settings, executor).wait()

@@ -1,0 +1,1 @@
+"""The compiled sampler: one file per move, and `sweep` to run them."""

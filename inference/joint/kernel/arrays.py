@@ -1,0 +1,179 @@
+"""What the sampler reads and writes. Shapes use K groups, p regions, R SNPs and B blocks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+SWEEPS_PER_BATCH = 32
+SWEEPS_PER_DRAW = 4
+DRAWS_PER_BATCH = SWEEPS_PER_BATCH // SWEEPS_PER_DRAW
+
+
+class Grams(NamedTuple):
+    """The data. Products are of values centred within their group."""
+
+    count: np.ndarray  # K
+    x_mean: np.ndarray  # K, p
+    x_spread: np.ndarray  # K, p
+    xx: np.ndarray  # K, p, p; empty without genotypes
+    z_mean: np.ndarray  # K, R
+    z_spread: np.ndarray  # K, R
+    zx: np.ndarray  # K, R, p
+    z: np.ndarray  # R, n with subjects in group order; Z'Z is never formed
+    group_start: np.ndarray  # K + 1
+
+
+class Network(NamedTuple):
+    """The prior's weights, as a compressed sparse row matrix."""
+
+    start: np.ndarray
+    neighbour: np.ndarray
+    weight: np.ndarray
+
+
+class Prior(NamedTuple):
+    robust: bool
+    e: float
+    f: float
+    h: float
+    a: float
+    b: float
+    tau_shape: float
+    tau_scale: float
+    w_alpha: float  # 0 when w is fixed
+    w_beta: float
+    gamma_constant: float  # the normalising constants of a region's Bayes factor
+    network: Network
+    assessed: np.ndarray  # K, R
+    block_start: np.ndarray  # B + 1, into block_snps
+    block_snps: np.ndarray  # R
+    block_of: np.ndarray  # R
+    jump_cdf: np.ndarray  # R; which SNP the published model's jump flips
+
+
+class Chain(NamedTuple):
+    """All that a chain carries from one batch to the next."""
+
+    gamma: np.ndarray  # p
+    delta: np.ndarray  # K, R
+    mu: np.ndarray  # K, p; meaningful where gamma is set
+    tau: np.ndarray  # K
+    w: np.ndarray  # R
+    region_rate: np.ndarray  # p; running mean probability, which sets how often it is visited
+    block_rate: np.ndarray  # B
+    batches: np.ndarray  # 1
+
+
+class Inverse(NamedTuple):
+    """Per group, the inverse of a symmetric matrix over a changing set of members."""
+
+    size: np.ndarray  # K
+    members: np.ndarray  # K, capacity
+    matrix: np.ndarray  # K, capacity, capacity
+
+
+class Fit(NamedTuple):
+    """Each group's ridge regression of every region on its included SNPs.
+
+    With C = I + hZZ', (x - mu)'C^-1(x - mu) = spread + (centre - mu)^2 / centre_variance.
+    """
+
+    snps: Inverse  # of Z'Z + I/h
+    slopes: np.ndarray  # K, capacity, p
+    centre: np.ndarray  # K, p
+    spread: np.ndarray  # K, p
+    centre_variance: np.ndarray  # K
+    log_det: np.ndarray  # K; log|C|
+    active: np.ndarray  # K, B; included SNPs per block
+    selected: np.ndarray  # p + 1; the selected regions, with their number last
+    scatter: Inverse  # of 2bI + X'C^-1 X over the selected regions; empty when left out
+    mean_scatter: np.ndarray  # K; the same for the selected regions' mean
+    memo_key: np.ndarray  # entries of Z'Z already computed
+    memo_value: np.ndarray
+    cross: np.ndarray  # scratch from here on
+    solved: np.ndarray
+    covariance: np.ndarray
+
+
+class Scratch(NamedTuple):
+    region_order: np.ndarray  # p
+    block_order: np.ndarray  # B
+    log_factor: np.ndarray  # largest block, K
+    log_odds: np.ndarray  # largest block, 3
+    lean: np.ndarray  # p
+    gamma: np.ndarray  # p
+    mu: np.ndarray  # K, p
+    tau: np.ndarray  # K
+    tau_scale: np.ndarray  # K
+
+
+class Record(NamedTuple):
+    """Mean conditional probabilities per batch, then thinned draws."""
+
+    regions: np.ndarray  # batches, p
+    snps: np.ndarray  # batches, K, R
+    blocks: np.ndarray  # batches, K, B
+    gamma: np.ndarray  # draws, p
+    delta: np.ndarray  # draws, K, R
+    tau: np.ndarray  # draws, K
+    log_density: np.ndarray  # draws
+
+
+def _inverse(groups: int, capacity: int) -> Inverse:
+    return Inverse(
+        np.zeros(groups, np.int64),
+        np.empty((groups, capacity), np.int64),
+        np.empty((groups, capacity, capacity)),
+    )
+
+
+def new_fit(grams: Grams, prior: Prior, capacity: int) -> Fit:
+    groups, snps, regions = grams.zx.shape
+    memo = 1 << min(18, (groups * snps * snps).bit_length())
+    return Fit(
+        snps=_inverse(groups, capacity),
+        slopes=np.empty((groups, capacity, regions)),
+        centre=np.empty((groups, regions)),
+        spread=np.empty((groups, regions)),
+        centre_variance=np.empty(groups),
+        log_det=np.empty(groups),
+        active=np.empty((groups, len(prior.block_start) - 1), np.int64),
+        selected=np.zeros(regions + 1, np.int64),
+        scatter=_inverse(groups, min(grams.xx.shape[1], int(grams.count.max() / 4))),
+        mean_scatter=np.ones(groups),
+        memo_key=np.full(memo, -1, np.int64),
+        memo_value=np.empty(memo),
+        cross=np.empty(max(capacity, regions)),
+        solved=np.empty(max(capacity, regions)),
+        covariance=np.empty(regions),
+    )
+
+
+def new_scratch(grams: Grams, prior: Prior) -> Scratch:
+    groups, regions = grams.x_mean.shape
+    sizes = np.diff(prior.block_start)
+    return Scratch(
+        region_order=np.empty(regions, np.int64),
+        block_order=np.empty(len(sizes), np.int64),
+        log_factor=np.empty((sizes.max(initial=0), groups)),
+        log_odds=np.empty((sizes.max(initial=0), 3)),
+        lean=np.empty(regions),
+        gamma=np.empty(regions, bool),
+        mu=np.empty((groups, regions)),
+        tau=np.empty(groups),
+        tau_scale=np.empty(groups),
+    )
+
+
+def new_record(grams: Grams, prior: Prior, batches: int) -> Record:
+    groups, snps, regions = grams.zx.shape
+    draws = batches * DRAWS_PER_BATCH
+    return Record(
+        regions=np.zeros((batches, regions)),
+        snps=np.zeros((batches, groups, snps)),
+        blocks=np.zeros((batches, groups, len(prior.block_start) - 1)),
+        gamma=np.empty((draws, regions), bool),
+        delta=np.empty((draws, groups, snps), bool),
+        tau=np.empty((draws, groups)),
+        log_density=np.empty(draws),
+    )

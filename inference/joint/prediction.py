@@ -1,0 +1,165 @@
+"""Class probabilities for new subjects, averaged over draws of gamma and delta."""
+
+import math
+
+import numpy as np
+from scipy.special import softmax
+
+from neurolocus.inference.joint.model import JointData
+from neurolocus.inference.joint.posterior import Posterior
+from neurolocus.inference.joint.settings import JointSettings
+from neurolocus.inference.joint.slopes import Slopes, group_slopes
+from neurolocus.inference.joint.summaries import mu_given_draws, thinned
+from neurolocus.inference.prepared import Matrices
+
+DRAWS = 96
+
+
+def _t_log_density(
+    distance: np.ndarray, log_det: np.ndarray, q: int, freedom: float
+) -> np.ndarray:
+    constant = math.lgamma((freedom + q) / 2) - math.lgamma(freedom / 2)
+    constant -= q / 2 * math.log(freedom * math.pi)
+    return constant - log_det / 2 - (freedom + q) / 2 * np.log1p(distance / freedom)
+
+
+def _signal_share(statistic: float, by_chance: float) -> float:
+    """The James-Stein share of an estimated difference that is not noise."""
+    return max(0.0, 1 - max(by_chance - 2, 0) / max(statistic, 1e-12))
+
+
+def _shrunk_groups(
+    scatters: np.ndarray, means: np.ndarray, counts: np.ndarray, settings: JointSettings
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each group's mean and covariance, pooled as far as the number of regions demands.
+
+    Estimated freely, they make probabilities overconfident once q nears the group size.
+    """
+    groups, q = means.shape
+    weights, freedom = counts / counts.sum(), counts.sum() - groups
+    pooled = scatters.sum(axis=0) / freedom
+    sd = np.sqrt(np.maximum(np.diag(pooled), 1e-100))
+    correlation = pooled / np.outer(sd, sd)
+    # Toward equal correlations, by 2q subjects' worth: brain measures share a global factor.
+    common = np.clip((correlation.sum() - q) / max(q * (q - 1), 1), 0.0, 0.95)
+    target = common + (1 - common) * np.eye(q)
+    correlation = (freedom * correlation + 2 * q * target) / (freedom + 2 * q)
+
+    # Compare each region's variance given the others, or chance in what they share counts q times.
+    values, axes = np.linalg.eigh(correlation)
+    partial = axes / values @ axes.T / sd[:, None]
+    squares = np.maximum(((scatters @ partial) * partial).sum(axis=1), 1e-100)
+    squares *= freedom / squares.sum(axis=0)
+    log_variance = np.log((squares + 2 * settings.a) / (counts[:, None] - 1 + 2 * settings.a))
+    contrast = log_variance - weights @ log_variance
+    kept = _signal_share(float(counts @ (contrast**2).sum(axis=1)) / 2, q * (groups - 1))
+    group_sd = sd * np.exp(kept * log_variance / 2)
+
+    own_sd = np.sqrt(np.maximum(np.einsum("kjj->kj", scatters), 1e-100))
+    own = scatters / own_sd[:, :, None] / own_sd[:, None]
+    own_share = (counts / (counts + 4 * q * q))[:, None, None]
+    mixed = own_share * own + (1 - own_share) * correlation
+
+    # Differences along the main axis and across the rest are rarely the same size.
+    scores = ((means - weights @ means) / sd) @ axes
+    strength = counts @ scores**2 / values
+    # An estimated covariance inflates the statistic, by about q/n.
+    by_chance = (q - 1) * (groups - 1) * (1 + q / freedom)
+    scores[:, :-1] *= _signal_share(float(strength[:-1].sum()), by_chance)
+    shrunk = weights @ means + scores @ axes.T * sd
+    return shrunk, mixed * group_sd[:, :, None] * group_sd[:, None], freedom + 2 * settings.a
+
+
+def _offsets(slopes: Slopes, new: Matrices, draw: int) -> tuple[np.ndarray, np.ndarray]:
+    """Per new subject: what their genotypes add to each region's mean, and their leverage."""
+    z = new.z[:, slopes.snps[draw]] * slopes.used[draw] - slopes.z_mean[draw]
+    return z @ slopes.mean[draw], 1 / slopes.count + ((z @ slopes.variance[draw]) * z).sum(axis=1)
+
+
+def _robust(
+    fits: list[Slopes], new: Matrices, draw: int, regions: np.ndarray, settings: JointSettings
+) -> np.ndarray:
+    means, covariances, freedom = _shrunk_groups(
+        np.array([fit.scatter(draw, regions) for fit in fits]),
+        np.array([fit.x_mean[regions] for fit in fits]),
+        np.array([fit.count for fit in fits]),
+        settings,
+    )
+    factors = np.linalg.cholesky(covariances)
+    densities = []
+    for fit, mean, factor, whiten in zip(fits, means, factors, np.linalg.inv(factors), strict=True):
+        shift, leverage = _offsets(fit, new, draw)
+        white = (new.x[:, regions] - mean - shift[:, regions]) @ whiten.T
+        # The 1/n of the leverage is left out: shrinking the means has answered for it.
+        widening = 1 + leverage - 1 / fit.count
+        log_det = 2 * np.log(np.diag(factor)).sum() + len(regions) * np.log(widening)
+        distance = (white**2).sum(axis=1) / widening
+        densities.append(_t_log_density(distance, log_det, len(regions), freedom))
+    return np.column_stack(densities)
+
+
+def _published(
+    fits: list[Slopes], mus: list[tuple[np.ndarray, ...]], new: Matrices,
+    draw: int, regions: np.ndarray, settings: JointSettings,
+) -> np.ndarray:  # fmt: skip
+    """Independent Student t densities, one per region."""
+    densities = []
+    for fit, (mu, _, s2) in zip(fits, mus, strict=True):
+        shift, leverage = _offsets(fit, new, draw)
+        mean = mu[draw] + shift + fit.z_mean[draw] @ fit.mean[draw]
+        freedom = 2 * settings.a + fit.count
+        scale = s2[draw, regions] * (freedom - 2) / freedom * (1 + leverage[:, None])
+        distance = (new.x[:, regions] - mean[:, regions]) ** 2 / scale
+        densities.append(_t_log_density(distance, np.log(scale), 1, freedom).sum(axis=1))
+    return np.column_stack(densities)
+
+
+def _averaged(
+    data: JointData, settings: JointSettings, posterior: Posterior, new: Matrices, known: np.ndarray
+) -> np.ndarray:
+    """Probabilities at the study's own group shares, using only the SNPs in `known`."""
+    gamma, delta, tau = (thinned(d, DRAWS) for d in (posterior.gamma, posterior.delta, posterior.tau))
+    states = np.packbits(np.hstack([gamma, delta.reshape(len(delta), -1)]), axis=1)
+    keys = np.array([state.tobytes() for state in states], dtype=object)
+    _, distinct, repeats = np.unique(keys, return_index=True, return_counts=True)
+    gamma, delta, tau = gamma[distinct], delta[distinct], tau[distinct]
+    in_use = gamma.any(axis=0)
+    gamma, new = gamma[:, in_use], Matrices(new.x[:, in_use], new.z)
+    training = Matrices(data.for_prediction.x[:, in_use], data.for_prediction.z)
+    groups = range(tau.shape[1])
+    fits = [group_slopes(training, data.codes == k, delta[:, k] & known, settings.h) for k in groups]
+    robust = settings.model == "robust"
+    mus = [] if robust else [mu_given_draws(fits[k], tau[:, k], settings) for k in groups]
+    log_shares = np.log(np.bincount(data.codes))
+    total = np.zeros((len(new.x), len(groups)))
+    for draw in range(len(gamma)):
+        regions = np.flatnonzero(gamma[draw])
+        if not len(regions):
+            densities = np.zeros_like(total)
+        elif robust:
+            densities = _robust(fits, new, draw, regions, settings)
+        else:
+            densities = _published(fits, mus, new, draw, regions, settings)
+        total += repeats[draw] * softmax(log_shares + densities, axis=1)
+    return total / repeats.sum()
+
+
+def class_probabilities(
+    data: JointData, settings: JointSettings, posterior: Posterior,
+    new: Matrices, called: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """Subjects by groups. The prevalence is the last group's share."""
+    # Whoever lacks a SNP that matters gets the model without it, whose variance allows for it.
+    matters = posterior.snps.pip.max(axis=0, initial=0) > 0.1
+    known = np.where(matters, called, called.any(axis=1, keepdims=True))
+    patterns: dict[bytes, list[int]] = {}
+    for row, pattern in enumerate(known):
+        patterns.setdefault(pattern.tobytes(), []).append(row)
+    chances = np.empty((len(new.x), len(data.study.levels)))
+    for rows in patterns.values():
+        part = Matrices(new.x[rows], new.z[rows])
+        chances[rows] = _averaged(data, settings, posterior, part, known[rows[0]])
+    if (prevalence := settings.prevalence) is not None:
+        share = np.mean(data.codes == chances.shape[1] - 1)
+        chances[:, -1] *= prevalence / (1 - prevalence) * (1 - share) / share
+    return chances / chances.sum(axis=1, keepdims=True)

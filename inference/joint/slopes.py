@@ -1,0 +1,54 @@
+"""The posterior of one group's SNP effects, for many draws of delta at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neurolocus.inference.prepared import Matrices
+
+
+class Slopes(NamedTuple):
+    """Arrays start with the draw. Draws with fewer SNPs are padded with columns of zeros."""
+
+    count: float
+    snps: np.ndarray  # draws, m
+    used: np.ndarray  # draws, m; false for padding
+    z_mean: np.ndarray  # draws, m
+    variance: np.ndarray  # draws, m, m: (Z'Z + I/h)^-1
+    zx: np.ndarray  # draws, m, regions
+    mean: np.ndarray  # draws, m, regions
+    x: np.ndarray  # subjects, regions; centred
+    x_mean: np.ndarray  # regions
+
+    @property
+    def spread(self) -> np.ndarray:
+        """x'C^-1 x per draw and region."""
+        return np.maximum((self.x**2).sum(axis=0) - (self.zx * self.mean).sum(axis=1), 0.0)
+
+    def scatter(self, draw: int, regions: np.ndarray) -> np.ndarray:
+        """X'C^-1 X over some regions."""
+        x = self.x[:, regions]
+        return x.T @ x - self.zx[draw][:, regions].T @ self.mean[draw][:, regions]
+
+
+def group_slopes(
+    matrices: Matrices, rows: np.ndarray, delta: np.ndarray, h: float, share: float = 1.0
+) -> Slopes:
+    """`delta` is draws by SNPs, and `share` the degrees of freedom that confounds leave."""
+    in_use = np.flatnonzero(delta.any(axis=0))
+    included = delta[:, in_use]
+    places = np.argsort(~included, axis=1, kind="stable")[:, : included.sum(axis=1).max()]
+    used = np.take_along_axis(included, places, axis=1)
+    x, z = matrices.x[rows], matrices.z[np.ix_(rows, in_use)]
+    x_mean, z_mean = x.mean(axis=0), z.mean(axis=0)
+    x, z = (x - x_mean) * share**0.5, (z - z_mean) * share**0.5
+    zz = (z.T @ z)[places[:, :, None], places[:, None]] * (used[:, :, None] & used[:, None])
+    variance = np.linalg.inv(zz + np.eye(places.shape[1]) / h)
+    zx = (z.T @ x)[places] * used[:, :, None]
+    z_mean = z_mean[places] * used
+    return Slopes(len(x) * share, in_use[places], used, z_mean, variance, zx, variance @ zx, x, x_mean)
+
+
+def spread_out(count: int, most: int) -> np.ndarray:
+    """At most `most` evenly spaced positions."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int)

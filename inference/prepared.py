@@ -1,0 +1,201 @@
+"""A screened study as matrices, and the same steps for subjects it has not seen."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.inference.confounds import Adjustment
+from neurolocus.inference.errors import InputError, listing
+from neurolocus.inference.genes import GeneSummaries
+from neurolocus.inference.genetics import aligned, allele_frequency, centred, minor_carriers
+from neurolocus.inference.network import nearest_network
+from neurolocus.inference.quality import too_incomplete
+from neurolocus.inference.region_names import region_key
+from neurolocus.inference.study import Study
+from neurolocus.inference.transforms import placed, transformed
+
+
+class Matrices(NamedTuple):
+    x: np.ndarray  # subjects by regions, centred
+    z: np.ndarray  # subjects by SNPs, centred
+
+
+def _same_names(wanted: pd.Index, table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with the wanted spelling for columns that differ only in case."""
+    spelling = {name.casefold(): name for name in wanted if name not in table.columns}
+    renamed = table.rename(columns=lambda n: n if n in wanted else spelling.get(n.casefold(), n))
+    return table if renamed.columns.has_duplicates else renamed
+
+
+class Prepared:
+    """Everything here is learned from `study` alone, and the same way each time."""
+
+    def __init__(self, study: Study, transform: str) -> None:
+        self.study, self.transform = study, transform
+        self.codes = study.codes
+        values = study.features.to_numpy()
+        self.medians = np.median(values, axis=0)
+        gappy = np.isnan(self.medians)
+        self.medians[gappy] = np.nanmedian(values[:, gappy], axis=0)
+        self.values = np.where(np.isnan(values), self.medians, values)
+        genotypes = study.genotypes
+        self.dosages = np.empty((len(values), 0)) if genotypes is None else genotypes.to_numpy()
+        self.frequency = allele_frequency(self.dosages)
+        self.genes, self.snp_names = None, study.snp_names
+        if study.genes is not None and genotypes is not None:
+            z = centred(self.dosages, self.frequency)
+            self.genes = GeneSummaries.learn(z, study.snp_names, study.genes)
+            self.snp_names = self.genes.names
+        self.adjustment = None
+        if study.confounds is not None:
+            self.adjustment = Adjustment(study.confounds, self.codes)
+
+    @property
+    def share_left(self) -> float:
+        """The share of degrees of freedom that the confounds leave."""
+        return self.adjustment.share_left if self.adjustment else 1.0
+
+    @property
+    def difference_scale(self) -> float:
+        """Undoes the shrinkage of group differences and of residuals in `for_selection`."""
+        return (self.share_left / (1 - self.adjustment.mean_r2)) ** 0.5 if self.adjustment else 1.0
+
+    @cached_property
+    def network(self) -> np.ndarray | None:
+        regions = self.study.features.columns
+        if self.study.network is not None:
+            return self.study.network.loc[regions, regions].to_numpy()
+        return nearest_network(self.study.atlas.centroids(regions)) if self.study.atlas else None
+
+    @cached_property
+    def short_names(self) -> list[str]:
+        """The atlas's name for each region, unless that would make two of them alike."""
+        names, atlas = self.study.features.columns.tolist(), self.study.atlas
+        if atlas is None:
+            return names
+        known = atlas.regions["name"].tolist()
+        short = [known[r] if r >= 0 else n for n, r in zip(names, atlas.locate(names), strict=True)]
+        return short if len(set(short)) == len(short) else names
+
+    def alleles(self, snp: int) -> tuple[str, str]:
+        """The counted letter and the other, each "" if unknown."""
+        table, name = self.study.alleles, self.snp_names[snp]
+        if table is None or name not in table.index:
+            return "", ""
+        return table.at[name, "counted"], table.at[name, "other"]
+
+    @cached_property
+    def z(self) -> np.ndarray:
+        """A centred column per name in `snp_names`, before confounds are removed."""
+        return self._coded(self.dosages)
+
+    @cached_property
+    def carriers(self) -> np.ndarray:
+        """Groups by `snp_names`: how many carry the rarer allele."""
+        groups = range(len(self.study.levels))
+        carriers = np.array([minor_carriers(self.dosages[self.codes == k]) for k in groups])
+        return self.genes.weighted(carriers) if self.genes else carriers
+
+    @cached_property
+    def for_selection(self) -> Matrices:
+        x, z = self.values, self.z
+        if adjust := self.adjustment:
+            x = adjust.rescaled(adjust.without_confounds_only(x), adjust.confounds, self._scales)
+            x, z = adjust.keeping_groups(x), adjust.keeping_groups(z)
+        return Matrices(self._transformed(x), z)
+
+    @cached_property
+    def for_prediction(self) -> Matrices:
+        """Adjusted without the labels, as a new subject must be."""
+        if not self.adjustment:
+            return self.for_selection
+        x, z = self._label_free
+        return Matrices(self._transformed(x), z)
+
+    def place(self, new: Study) -> tuple[Matrices, np.ndarray, np.ndarray]:
+        """New subjects' matrices, the calls that they have, and who has enough regions."""
+        x = self._new_values(new)
+        usable = ~too_incomplete(np.isnan(x), self.study.quality.missing_regions)
+        dosages = np.full((len(x), len(self.frequency)), np.nan)
+        if new.genotypes is not None and self.study.genotypes is not None:
+            shared = self.study.snp_names.intersection(new.snp_names)
+            if shared.empty:
+                raise InputError(
+                    f"The new genotypes ({listing(new.snp_names, 3)}) have none of the model's "
+                    f"SNPs ({listing(self.study.snp_names, 3)}). Match the names, or omit them."
+                )
+            counts = aligned(new.genotypes[shared], new.alleles, self.study.alleles)
+            dosages = counts.reindex(columns=self.study.snp_names).to_numpy(float)
+        z, called = self._coded(dosages), ~np.isnan(dosages)
+        if self.genes:
+            called = self.genes.weighted(called) > 0.8
+        x = np.where(np.isnan(x), self.medians, x)
+        if self.adjustment:
+            x, z = self._adjusted(x, z, self._new_confounds(new))
+        x = placed(x, self._label_free.x, self.for_prediction.x, self.transform)
+        return Matrices(x, z), called, usable
+
+    def _coded(self, dosages: np.ndarray) -> np.ndarray:
+        z = centred(dosages, self.frequency)
+        return self.genes.scores(z) if self.genes else z
+
+    def _transformed(self, x: np.ndarray) -> np.ndarray:
+        return transformed(x, self.transform, self.study.ids, self.study.features.columns)
+
+    @cached_property
+    def _scales(self) -> dict[str, np.ndarray]:
+        assert self.adjustment
+        return self.adjustment.level_scales(self.values)
+
+    @cached_property
+    def _slopes(self) -> Matrices:
+        assert self.adjustment
+        return Matrices(self.adjustment.slopes(self.values), self.adjustment.slopes(self.z))
+
+    def _adjusted(self, x: np.ndarray, z: np.ndarray, confounds: pd.DataFrame) -> Matrices:
+        assert self.adjustment
+        design = self.adjustment.design.matrix(confounds)
+        x = self.adjustment.rescaled(x - design @ self._slopes.x, confounds, self._scales)
+        return Matrices(x, z - design @ self._slopes.z)
+
+    @cached_property
+    def _label_free(self) -> Matrices:
+        if not self.adjustment:
+            return Matrices(self.values, self.z)
+        return self._adjusted(self.values, self.z, self.adjustment.confounds)
+
+    def _new_values(self, new: Study) -> np.ndarray:
+        regions = self.study.features.columns
+        table = _same_names(regions, new.features)
+        if absent := [name for name in regions if name not in table.columns]:
+            alike = [n for n in table.columns if region_key(n) == region_key(absent[0])]
+            hint = f" ('{alike[0]}' may be another measure of it)" if alike else ""
+            raise InputError(
+                f"The new brain measures lack the model's region {listing(absent)}{hint}. "
+                "Give every table that the model was fitted to, with the same column names."
+            )
+        return table[regions].to_numpy()
+
+    def _new_confounds(self, new: Study) -> pd.DataFrame:
+        assert self.adjustment
+        names = self.adjustment.confounds.columns
+        table = pd.DataFrame() if new.confounds is None else _same_names(names, new.confounds)
+        if absent := [name for name in names if name not in table.columns]:
+            raise InputError(
+                f"The model was adjusted for {listing(absent)}, so new subjects need them too. "
+                "Give a table with those columns (--subjects, or Study(confounds=...))."
+            )
+        for name in names:
+            if (gaps := table[name].isna().to_numpy()).any():
+                raise InputError(
+                    f"The new subject {listing(new.ids[gaps])} has no '{name}', which the model "
+                    "adjusts for. Fill it in, or leave the subject out."
+                )
+        for name, values in self.adjustment.design.unseen(table).items():
+            raise InputError(
+                f"The model has never seen {name} {listing(values)}, so it cannot adjust for it. "
+                f"Refit with subjects from there, or without '{name}', or leave those subjects out."
+            )
+        return table

@@ -1,0 +1,92 @@
+"""Settings that every method shares. Options, widgets and study.toml come from these classes."""
+
+from typing import Any, Self
+
+import param
+
+from neurolocus.inference.errors import InputError, listing
+
+
+class Settings(param.Parameterized):
+    def __init__(self, **values: Any) -> None:
+        if unknown := [name for name in values if name not in self.declared()]:
+            raise InputError(
+                f"There is no setting {listing(unknown)}. Choose from {', '.join(self.declared())}."
+            )
+        for name, value in values.items():
+            if isinstance(value, bool) and not isinstance(self.param[name], param.Boolean):
+                raise InputError(f"The setting '{name}' cannot be {value}: {self.param[name].doc}")
+        try:
+            super().__init__(**values)
+        except (ValueError, TypeError) as error:
+            raise InputError(str(error).replace(f"{type(self).__name__}.", "")) from None
+
+    @classmethod
+    def declared(cls) -> dict[str, param.Parameter]:
+        return {name: cls.param[name] for name in cls.param if name != "name"}
+
+    def values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.declared()}
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**self.values() | changes)
+
+
+class File(param.String):
+    """A path. In study.toml it is relative to that file."""
+
+
+class Files(param.List):
+    """Paths. In study.toml they are relative to that file."""
+
+
+class Names(param.List):
+    """Names, separated by commas on the command line."""
+
+
+class StudyFiles(Settings):
+    """Where a study's data are, and which columns to use."""
+
+    features = Files(item_type=str, doc="Table of brain measures, a row per subject; repeatable.")
+    images = param.String(None, doc="Column of the subjects table with each subject's map.")
+    summary = param.Selector(objects=["median", "mean", "max"], doc="How a map is summarised.")
+    zero_is_missing = param.Boolean(False, doc="Skip voxels that are exactly 0, as outside a mask.")
+    subjects = File(None, doc="Table of subjects, with their groups and confounds.")
+    group = param.String(None, doc="Column of the subjects table that holds the diagnosis.")
+    case = param.String(None, doc="The group that means patient, if the labels do not say.")
+    id = param.String(None, doc="Column of subject IDs, in the tables that have it.")
+    adjust = Names(item_type=str, doc="Confound columns to regress out, such as age,sex,site.")
+    categorical = Names(item_type=str, doc="Confounds whose numbers are labels, not amounts.")
+    genotypes = File(None, doc="PLINK, VCF or BCF file, or a table of genotypes.")
+    snps = Names(item_type=str, doc="SNP names, ranges such as 22:100-900, or a file of them.")
+    genes = File(None, doc="Table of snp and gene: analyse each gene's first components.")
+    atlas = File(None, doc="aal, desikan, jhu, or a label image.")
+    labels = File(None, doc="Region names for the atlas image.")
+    network = File(None, doc="Regions-by-regions table of prior weights, in place of the atlas's.")
+    simulated = param.Boolean(False, doc="Mark the data as simulated wherever they are shown.")
+
+
+class QualitySettings(Settings):
+    """What is too incomplete or too suspect to analyse."""
+
+    snp_call_rate = param.Number(
+        0.95, bounds=(0, 1), label="Call rate per SNP", doc="Least share of subjects called."
+    )
+    subject_call_rate = param.Number(
+        0.95, bounds=(0, 1), label="Call rate per subject", doc="Least share of SNPs called."
+    )
+    maf = param.Number(
+        0.01, bounds=(0, 0.5), label="Minor allele frequency", doc="Least minor allele frequency."
+    )
+    hwe = param.Number(
+        1e-6,
+        bounds=(0, 1),
+        label="Hardy-Weinberg p",
+        doc="Least exact Hardy-Weinberg p-value, in controls.",
+    )
+    missing_regions = param.Number(
+        0.2,
+        bounds=(0, 0.9),
+        label="Missing brain measures",
+        doc="Largest share of a subject's regions, or of a region within a group, to fill in.",
+    )

@@ -1,0 +1,38 @@
+"""Simulated studies for tests and benchmarks."""
+
+import numpy as np
+import pandas as pd
+
+from neurolocus.inference import Study
+from neurolocus.inference.simulate import linked_genotypes
+
+PAPER_REGIONS = ["r0", "r1", "r2", "r3"]
+
+
+def table(values, prefix="r"):
+    return pd.DataFrame(values, columns=[f"{prefix}{j}" for j in range(np.shape(values)[1])])
+
+
+def two_groups(controls, patients):
+    return pd.Series(["control"] * controls + ["patient"] * patients)
+
+
+def equicorrelated(rng, people, regions, correlation):
+    shared = correlation**0.5 * rng.standard_normal((people, 1))
+    return shared + (1 - correlation) ** 0.5 * rng.standard_normal((people, regions))
+
+
+def paper_simulation(seed):
+    """Section 4.1 of the paper, split into 100 for training and 100 for validation."""
+    rng = np.random.default_rng(seed)
+    groups = two_groups(150, 50)
+    snps = linked_genotypes(rng, 200, 50, linkage=0.7)
+    means = np.where(groups == "control", 0.8, -0.8) + 0.8 * snps.iloc[:, [10, 30]].sum(axis=1)
+    relevant = means.to_numpy()[:, None] + equicorrelated(rng, 200, 4, 0.5)
+    study = Study(table(np.hstack([relevant, equicorrelated(rng, 200, 100, 0.1)])), groups, snps)
+    order = rng.permutation(200)
+    return study.subset(order[:100]), study.subset(order[100:])
+
+
+def found(frame, name):
+    return set(frame.loc[frame["selected"], name])

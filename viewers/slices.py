@@ -1,0 +1,132 @@
+"""Three orthogonal slices. The volumes go to the browser once, and are cut and coloured there."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from bokeh.models import ColumnDataSource, CustomJS, DataRange1d
+from bokeh.palettes import RdBu11, interp_palette
+
+from neurolocus.assets import asset_text
+from neurolocus.inference.atlas import Atlas, Volume, resample, shipped_volume
+from neurolocus.viewers import theme
+from neurolocus.viewers.link import Link
+
+SIGNED = interp_palette(RdBu11[1:-1], 256)
+GAP = 14
+
+
+@lru_cache(maxsize=2)
+def _atlas_rows(atlas: Atlas) -> np.ndarray:
+    """On the template's grid, each voxel's row of the atlas plus one."""
+    template = shipped_volume("template")
+    values = atlas.regions["index"].to_numpy()
+    row_of = np.zeros(values.max() + 1, np.min_scalar_type(len(values)))
+    row_of[values] = np.arange(len(values)) + 1
+    return row_of[resample(atlas.volume, template.values.shape, template.affine)].ravel()
+
+
+@lru_cache(maxsize=2)
+def _anchors(atlas: Atlas) -> list[list[int] | None]:
+    """Each region's voxel nearest its centroid: a curved region's centroid lies outside it."""
+    template, rows = shipped_volume("template"), _atlas_rows(atlas)
+    voxels = np.flatnonzero(rows)[::5]
+    points = np.column_stack(np.unravel_index(voxels, template.values.shape))
+    centres = atlas.regions[["x", "y", "z"]].to_numpy() - template.affine[:3, 3]
+    row = rows[voxels].astype(int) - 1
+    order = np.lexsort((((points - centres[row]) ** 2).sum(axis=1), row))
+    present, first = np.unique(row[order], return_index=True)
+    nearest = dict(zip(present.tolist(), points[order[first]].tolist(), strict=True))
+    return [nearest.get(place) for place in range(len(centres))]
+
+
+class Slices:
+    """Shows a value per atlas region (`show_regions`) or per voxel (`show_map`).
+
+    `background` is drawn in place of the MNI template, to check an image against the atlas.
+    """
+
+    def __init__(
+        self, link: Link, atlas: Atlas | None, name: str = "slices", background: Volume | None = None
+    ) -> None:
+        self.atlas = atlas
+        template = shipped_volume("template")
+        nx, ny, nz = template.values.shape
+        volumes = {"anatomy": template.values.ravel() if background is None else _grey(background)}
+        if atlas:
+            volumes["rows"] = _atlas_rows(atlas)
+        self._volumes = ColumnDataSource(volumes, syncable=False)
+        self._map = ColumnDataSource({"level": np.empty(0, np.uint8)})
+        self.values = ColumnDataSource({"value": [], "row": []}, name=f"{name}_values")
+        self._scale = ColumnDataSource({"low": [0], "high": [1], "palette": [theme.PROBABILITY]})
+
+        # Sagittal, coronal and axial: the axes across and up, and the lower left corner.
+        panes = [
+            {"across": 1, "up": 2, "x": 0, "y": (ny - nz) // 2},
+            {"across": 0, "up": 2, "x": ny + GAP, "y": (ny - nz) // 2},
+            {"across": 0, "up": 1, "x": ny + nx + 2 * GAP, "y": 0},
+        ]
+        bar = {"x": ny + 2 * nx + 3 * GAP, "y": 24, "width": 7, "height": ny - 48}
+        self.figure = made = theme.plot(
+            name, x_range=DataRange1d(range_padding=0), y_range=DataRange1d(range_padding=0),
+            match_aspect=True, background_fill_color=theme.NIGHT, border_fill_color=theme.NIGHT,
+        )  # fmt: skip
+        frame = made.quad(-4, bar["x"] + 32, ny + 12, -14, fill_alpha=0, line_alpha=0)
+        made.x_range.renderers = made.y_range.renderers = [frame]
+        drawn = {
+            "images": theme.source("image", "x", "y", "dw", "dh"),
+            "lines": theme.source("x0", "y0", "x1", "y1", "alpha"),
+            "texts": theme.source("x", "y", "text", "align", "colour"),
+        }
+        drawn["texts"].name, drawn["images"].name = f"{name}_texts", f"{name}_images"
+        made.image_rgba(source=drawn["images"])
+        made.segment(source=drawn["lines"], line_color="white", line_alpha="alpha")
+        made.text(source=drawn["texts"], **theme.text_style(12, "colour", text_align={"field": "align"}))
+
+        layout = {
+            "shape": [nx, ny, nz],
+            "origin": template.affine[:3, 3].tolist(),
+            "panes": panes,
+            "bar": bar,
+            "names": atlas.regions["name"].tolist() if atlas else [],
+            "anchors": _anchors(atlas) if atlas else [],
+        }
+        inputs = {"volumes": self._volumes, "map": self._map, "values": self.values, "scale": self._scale}
+        draw = CustomJS(
+            args={"layout": layout, "link": link, **inputs, **drawn},
+            code=asset_text("scripts/slices.js"),
+        )
+        made.js_on_change("inner_width", draw)
+        for event in ("tap", "pan", "panend", "mousemove", "mouseleave"):
+            made.js_on_event(event, draw)
+        for field in ("region", "threshold", "radiological"):
+            link.js_on_change(field, draw)
+        for changing in (self._map, self.values, self._scale):
+            changing.js_on_change("data", draw)
+
+    def show_regions(self, names: Sequence[str], values: np.ndarray) -> None:
+        """Values from 0 to 1. A region with several measures shows its highest."""
+        assert self.atlas
+        rows = self.atlas.locate(names)
+        if len(self._map.data["level"]):
+            self._map.data = {"level": np.empty(0, np.uint8)}
+            self._scale.data = {"low": [0], "high": [1], "palette": [theme.PROBABILITY]}
+        self.values.data = {"value": values, "row": rows.astype(np.int32)}
+
+    def show_map(self, volume: Volume) -> None:
+        """A signed map on a scale that is even about 0. The threshold applies to its size."""
+        template = shipped_volume("template")
+        finite = Volume(np.nan_to_num(volume.values, posinf=0, neginf=0), volume.affine)
+        limit = float(np.abs(finite.values).max()) or 1.0
+        values = resample(finite, template.values.shape, template.affine).ravel()
+        self._scale.data = {"low": [-limit], "high": [limit], "palette": [SIGNED]}
+        self._map.data = {"level": np.rint(127 + 127 * values / limit).astype(np.uint8)}
+
+
+def _grey(image: Volume) -> np.ndarray:
+    template = shipped_volume("template")
+    present = np.isfinite(image.values) & (image.values != 0)
+    low, high = np.percentile(image.values[present], [1, 99]) if present.any() else (0, 1)
+    shade = 40 + 215 * ((image.values - low) / ((high - low) or 1)).clip(0, 1)
+    grey = Volume(np.where(present, shade, 0).astype(np.uint8), image.affine)
+    return resample(grey, template.values.shape, template.affine).ravel()
