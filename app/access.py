@@ -25,7 +25,9 @@ class TokenAuth(AuthProvider):
 
     def _user(self, handler: RequestHandler) -> str:
         # A socket proves itself with the signed session that only an admitted page is given.
-        if isinstance(handler, WebSocketHandler) or _same(handler.get_argument("token", ""), self.token):
+        if isinstance(handler, WebSocketHandler) or _same(
+            handler.get_argument("token", ""), self.token
+        ):
             return "owner"
         raise HTTPError(403, reason=REFUSAL)
 
@@ -43,7 +45,9 @@ class LaunchHandler(RequestHandler):
         self.auth = auth
 
     def get(self) -> None:
-        if not (self.auth.launch_code and _same(self.get_argument("code", ""), self.auth.launch_code)):
+        if not (
+            self.auth.launch_code and _same(self.get_argument("code", ""), self.auth.launch_code)
+        ):
             raise HTTPError(403, reason=REFUSAL)
         self.auth.launch_code = None
         self.redirect(f"/?token={self.auth.token}")

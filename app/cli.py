@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neurolocus.app.options import add_options
-from neurolocus.inference.errors import InputError
+from neurolocus.inference.errors import InputError, describe
 from neurolocus.inference.joint.settings import PRESETS, JointSettings
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 
@@ -54,7 +54,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "Give new subjects a probability for each group.", "FILE.csv")
     predict.add_argument("result", type=Path, metavar="RESULT")
-    add_options(predict, "new subjects", StudyFiles, ("features", "genotypes", "subjects", "id", "images"))
+    add_options(
+        predict, "new subjects", StudyFiles, ("features", "genotypes", "subjects", "id", "images")
+    )
     add_options(predict, "model", JointSettings, ["prevalence"])
 
     extract = command("extract", "Summarise subjects' maps by atlas region.", "FILE.csv")
@@ -73,11 +75,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         from neurolocus.app import commands
 
         return getattr(commands, arguments.command)(arguments) or 0
-    except InputError as error:
-        message = str(error)
-    except OSError as error:
-        message = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+    except (InputError, OSError) as error:
+        print(f"neurolocus: {describe(error)}", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
-    print(f"neurolocus: {message}", file=sys.stderr)
-    return 2

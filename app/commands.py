@@ -87,7 +87,9 @@ def predict(arguments: Namespace) -> None:
     if not result.converged:
         _say("The model had not converged, so these probabilities are rough.")
     write_text(arguments.out, csv_text(table))
-    print(f"Wrote {table['predicted'].notna().sum()} of {len(table)} predictions to {arguments.out}")
+    print(
+        f"Wrote {table['predicted'].notna().sum()} of {len(table)} predictions to {arguments.out}"
+    )
 
 
 def extract(arguments: Namespace) -> None:
@@ -100,7 +102,10 @@ def extract(arguments: Namespace) -> None:
     with _progress("Reading images") as show:
         extraction = extract_files(StudyFiles(**given(arguments, StudyFiles)), watch=show)
     _say(*extraction.notes)
-    for path, table in ((coverage, extraction.coverage.round(4)), (arguments.out, extraction.values)):
+    for path, table in (
+        (coverage, extraction.coverage.round(4)),
+        (arguments.out, extraction.values),
+    ):
         write_text(path, csv_text(table.rename_axis("subject").reset_index()))
     subjects, regions = extraction.values.shape
     print(f"Wrote {subjects} subjects by {regions} regions to {arguments.out}, and {coverage}")

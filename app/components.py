@@ -1,5 +1,8 @@
 """Small page parts. They write users' text as text, and redraw without a new page layout."""
 
+import base64
+from collections.abc import Callable
+from pathlib import PureWindowsPath
 from typing import Any
 
 import panel as pn
@@ -8,11 +11,14 @@ from panel.custom import JSComponent
 
 from neurolocus.assets import asset_text
 
+MOST_UPLOAD_BYTES = 50_000_000
 STYLES = asset_text("styles/components.css")
 PLAIN: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width", "stylesheets": [STYLES]}
 
 
 class _Part(JSComponent):
+    _debounce = 0  # Panel would hold each event for 50 ms
+
     def __init__(self, **params: Any) -> None:
         super().__init__(**PLAIN | params)
 
@@ -70,6 +76,38 @@ class Navigation(_Part):
     pages = param.Dict({})
     value = param.String()
     _esm = asset_text("scripts/navigation.js")
+
+
+class Picker(_Part):
+    """Several of `options`, which maps each value to its name."""
+
+    title = param.String()
+    options = param.Dict({})
+    value = param.List()
+    _esm = asset_text("scripts/picker.js")
+
+
+class Upload(_Part):
+    most_bytes = param.Integer(MOST_UPLOAD_BYTES)
+    _esm = asset_text("scripts/upload.js")
+
+    def __init__(
+        self, on_files: Callable[[dict[str, bytes]], None], on_problem: Callable[[str], None]
+    ) -> None:
+        super().__init__()
+        self._on_files, self._on_problem = on_files, on_problem
+
+    def _handle_msg(self, data: Any) -> None:
+        if "files" not in data:
+            self._on_problem(
+                f"Those files hold {data['size'] / 1e6:,.0f} MB, and an upload takes "
+                f"{self.most_bytes / 1e6:.0f} MB. Open their folder instead."
+            )
+            return
+        # Only the last part of a name counts, whichever slash it is written with.
+        self._on_files(
+            {PureWindowsPath(n).name: base64.b64decode(text) for n, text in data["files"]}
+        )
 
 
 def select(label: str, options: Any, **params: Any) -> pn.widgets.Select:

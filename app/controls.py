@@ -28,7 +28,9 @@ def _slider(name: str, **more: Any) -> Slider:
 
 
 def _about(number: float) -> str:
-    return f"{number:.0f}" if number >= 2.5 else f"{number:.1g}" if number < 0.1 else f"{number:.1f}"
+    return (
+        f"{number:.0f}" if number >= 2.5 else f"{number:.1g}" if number < 0.1 else f"{number:.1f}"
+    )
 
 
 class Controls:
@@ -68,10 +70,15 @@ class Controls:
         values = {"e": settings.e, "f": settings.f, "h": settings.h, "w": settings.common_w(snps)}
         self._syncing = True
         try:
-            w.param.update(start=min(0.001, 0.1 / max(snps, 1)), end=min(0.5, 0.95 * MOST_EXPECTED_SNPS / max(snps, 1)))
+            w.param.update(
+                start=min(0.001, 0.1 / max(snps, 1)),
+                end=min(0.5, 0.95 * MOST_EXPECTED_SNPS / max(snps, 1)),
+            )
             for name, slider in self.priors.items():
                 value = values[name]
-                slider.param.update(value=value, start=min(slider.start, value), end=max(slider.end, value))
+                slider.param.update(
+                    value=value, start=min(slider.start, value), end=max(slider.end, value)
+                )
         finally:
             self._syncing = False
         h.disabled = w.disabled = self.thresholds["snp_threshold"].disabled = not snps
@@ -92,7 +99,7 @@ class Controls:
             return
         least = "at least" if f.value > GRID[-1] else "about"
         regions = counted(len(data.short_names), "region")
-        e.hint = f"Expects {least} {_about(curve.expected(f.value))} of {regions} to differ, with f as set."
+        e.hint = f"Expects {least} {_about(curve.expected(f.value))} of {regions} to differ between the groups."
         if f.disabled:
             return
         f.mark = curve.transition
@@ -112,5 +119,7 @@ class Controls:
         }
         for kind, (slider, count) in chosen.items():
             if not slider.disabled:
-                rate = f"{count} selected; expect {result.fdr[kind]:.0%} to be false."
-                slider.hint = rate if count else "None selected."
+                rate = f"{result.fdr[kind]:.0%}" if result.fdr[kind] >= 0.01 else "under 1%"
+                slider.hint = (
+                    f"{count} selected; expect {rate} to be false." if count else "None selected."
+                )

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from neurolocus.app.state import Opened
 from neurolocus.inference.errors import InputError
-from neurolocus.inference.io.config import CONFIG_NAME, Config, read_config
+from neurolocus.inference.io.config import CONFIG_NAME, RESULT_NAME, Config, read_config
 from neurolocus.inference.joint.fit import joint_data
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.simulate import demo_study
+
+Watch = Callable[[float], None] | None
 
 
 def open_demo() -> Opened:
@@ -16,22 +18,25 @@ def open_demo() -> Opened:
     return Opened("Demo study", study, joint_data(study, settings), settings)
 
 
-def open_config(name: str, config: Config, watch: Callable[[float], None] | None = None) -> Opened:
+def open_config(name: str, config: Config, folder: Path, watch: Watch = None) -> Opened:
     from neurolocus.inference.io.studies import load_study
 
     study = load_study(config.study, config.quality, watch)
     if study.groups is None:
-        raise InputError("The study needs a column that holds the diagnosis: set 'group'.")
-    return Opened(name, study, joint_data(study, config.joint), config.joint)
+        raise InputError("No diagnosis column is chosen. Choose one ('group' in study.toml).")
+    return Opened(name, study, joint_data(study, config.joint), config.joint, folder=folder)
 
 
-def open_path(path: Path) -> Opened:
-    from neurolocus.inference.io.results import RESULT_NAME, is_result, load_result
+def open_path(path: Path, watch: Watch = None) -> Opened:
+    from neurolocus.inference.io.results import is_result, load_result
 
-    name = (path.resolve() if path.is_dir() else path.resolve().parent).name
+    folder = path.resolve() if path.is_dir() else path.resolve().parent
     if is_result(path) or path.name == RESULT_NAME:
         result = load_result(path)
-        return Opened(name, result.study, result.data, result.settings, result)
-    if path.is_dir() and not (path / CONFIG_NAME).is_file():
-        raise InputError(f"{path} has neither a {CONFIG_NAME} nor a {RESULT_NAME}.")
-    return open_config(name, read_config(path))
+        return Opened(folder.name, result.study, result.data, result.settings, result, folder)
+    return open_config(folder.name, read_config(path), folder, watch)
+
+
+def is_set_up(path: Path) -> bool:
+    """False for a folder of bare files, whose roles the user must first confirm."""
+    return not path.is_dir() or any((path / name).is_file() for name in (CONFIG_NAME, RESULT_NAME))

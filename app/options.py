@@ -34,7 +34,10 @@ def _form(parameter: param.Parameter) -> dict[str, Any] | None:
 
 
 def add_options(
-    parser: argparse.ArgumentParser, title: str, settings: type[Settings], only: Collection[str] = ()
+    parser: argparse.ArgumentParser,
+    title: str,
+    settings: type[Settings],
+    only: Collection[str] = (),
 ) -> None:
     group = parser.add_argument_group(title)
     for name, parameter in settings.declared().items():

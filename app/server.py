@@ -7,7 +7,7 @@ import threading
 import webbrowser
 from pathlib import Path
 
-from neurolocus.app.opening import open_demo, open_path
+from neurolocus.app.opening import is_set_up, open_demo, open_path
 from neurolocus.app.state import Opened
 from neurolocus.assets import ASSETS
 from neurolocus.inference.errors import InputError
@@ -17,7 +17,7 @@ HOST = "127.0.0.1"
 
 
 def _warm_up(opened: Opened) -> None:
-    """Load or compile the sampler while the browser starts."""
+    """Load or compile the sampler while the rest starts."""
     next(sample_joint(opened.data, opened.settings.replace(w=None, w_by_snp=None, w_beta=None)))
 
 
@@ -26,24 +26,30 @@ def serve(path: Path | None, port: int, browser: bool) -> None:
         raise InputError(f"--port must be from 0 to 65535, not {port}.")
     # Nearly all that start-up makes lives to the end, so collecting it is time lost.
     gc.disable()
-    opened = open_path(path) if path else open_demo()
+    unconfirmed = path.resolve() if path and not is_set_up(path) else None
+    opened = open_path(path) if path and not unconfirmed else open_demo()
+    threading.Thread(target=_warm_up, args=(opened,), daemon=True).start()
 
     import panel as pn
+    from bokeh.settings import settings
     from panel.io.server import get_server
     from tornado.web import StaticFileHandler
 
     from neurolocus.app.access import LaunchHandler, TokenAuth
+    from neurolocus.app.components import MOST_UPLOAD_BYTES
     from neurolocus.app.shell import Shell
 
     def session() -> pn.Template:
-        return Shell(opened).template
+        return Shell(opened, unconfirmed).template
 
+    settings.perform_document_validation = False
     auth = TokenAuth()
     try:
         server = get_server(
             session, port=port, address=HOST, title="NeuroLocus", location=False,
             auth_provider=auth, sign_sessions=True, secret_key=secrets.token_bytes(32),
             check_unused_sessions_milliseconds=2000, unused_session_lifetime_milliseconds=15_000,
+            websocket_max_message_size=2 * MOST_UPLOAD_BYTES,
             extra_patterns=[
                 ("/launch", LaunchHandler, {"auth": auth}),
                 ("/styles/(.*)", StaticFileHandler, {"path": str(ASSETS / "styles")}),
@@ -59,7 +65,6 @@ def serve(path: Path | None, port: int, browser: bool) -> None:
     gc.freeze()
     gc.enable()
     print(f"{address}/?token={auth.token}", flush=True)
-    threading.Thread(target=_warm_up, args=(opened,), daemon=True).start()
     if browser:
         url = f"{address}/launch?code={auth.launch_code}"
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

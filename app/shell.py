@@ -1,18 +1,21 @@
 """One tab's document: the masthead, and a slot for each part of each page."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import panel as pn
+from bokeh.models import Spacer
 
 from neurolocus.app.components import Navigation, Text
+from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.model import ModelPage
 from neurolocus.app.state import Opened, Workspace
 from neurolocus.assets import asset_text
 from neurolocus.inference.errors import counted
 from neurolocus.viewers.link import Link
 
-PAGES = {"model": "Model"}
+PAGES = {"study": "Study", "model": "Model"}
 
 
 def _about(opened: Opened) -> list[tuple[str, ...]]:
@@ -33,9 +36,9 @@ class _Template(pn.Template):
 class Shell:
     """Each slot is a Bokeh root of its own, so a change in one never lays out the others."""
 
-    def __init__(self, opened: Opened) -> None:
+    def __init__(self, opened: Opened, unconfirmed: Path | None) -> None:
         self.document = pn.state.curdoc
-        self.workspace, self.link = Workspace(opened), Link(name="link")
+        self.workspace, self.link = Workspace(opened, unconfirmed), Link(name="link")
         html = "".join(asset_text(f"pages/{page}.html") for page in PAGES)
         html = asset_text("pages/shell.html").replace("<!-- pages -->", html)
         self.slots = {
@@ -43,21 +46,53 @@ class Shell:
             for name in re.findall(r"roots\.(\w+)", html)
         }
         self.template = _Template(html, items=self.slots)
-        self.navigation, self.about = Navigation(pages=PAGES, value="model"), Text()
-        self._fill({"navigation": self.navigation, "about": self.about})
+        self.frame = Frame(self.workspace, self.link, self.document, self._fill)
+        self.navigation, self.about = Navigation(pages=PAGES, value=self.workspace.page), Text()
+        # The link stays in the document while the views that use it come and go.
+        holder = pn.pane.Bokeh(Spacer(tags=[self.link]))
+        self._fill({"navigation": self.navigation, "about": self.about, "link_holder": holder})
         self.model: ModelPage | None = None
-        self._show_study()
-        pn.state.on_session_destroyed(lambda _: self.workspace.close())
+        self.study: Any = None
+        self.navigation.link(self.workspace, value="page", bidirectional=True)
+        self.workspace.param.watch(self._follow, ["opened", "page"])
+        self.document.on_event(
+            "document_ready", lambda _: self.workspace.param.update(on_screen=True)
+        )
+        pn.state.on_session_destroyed(lambda _: self._close())
+        self._follow()
 
     def _fill(self, parts: dict[str, Any]) -> None:
-        with self.document.models.freeze():
+        with self.frame.building():
             for name, part in parts.items():
                 # A slot is as tall as its part, unless the part fills its card.
                 self.slots[name].param.update(objects=[part], sizing_mode=part.sizing_mode)
 
-    def _show_study(self) -> None:
+    def _follow(self, *events: Any) -> None:
+        with self.frame.building():
+            if any(event.name == "opened" for event in events):
+                self._forget_study()
+            self._show_page()
+
+    def _show_page(self) -> None:
+        """A page is built when it is first shown for a study."""
+        self.about.say(_about(self.workspace.opened))
+        if self.workspace.page == "model":
+            self.model = self.model or ModelPage(self.frame)
+        elif self.study:
+            self.study.show()
+        else:
+            from neurolocus.app.pages.study import StudyPage  # Its readers would slow the launch.
+
+            self.study = StudyPage(self.frame)
+
+    def _forget_study(self) -> None:
         if self.model:
             self.model.close()
-        self.about.say(_about(self.workspace.opened))
-        self.model = ModelPage(self.workspace, self.link, self.document)
-        self._fill(self.model.parts)
+            self.model = None
+        self.link.js_property_callbacks = {}
+        self.link.update(region=-1, snp=-1, radiological=False)
+
+    def _close(self) -> None:
+        self.workspace.close()
+        if self.study:
+            self.study.close()

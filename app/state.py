@@ -1,12 +1,15 @@
 """What one browser tab is working on. It has no widgets, and only the page's thread touches it."""
 
+import logging
 from collections.abc import Generator
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import param
 
-from neurolocus.inference.errors import InputError
+from neurolocus.inference.errors import InputError, describe
 from neurolocus.inference.joint.fit import joint_data, sample_joint
 from neurolocus.inference.joint.holdout import Holdout
 from neurolocus.inference.joint.model import JointData
@@ -14,7 +17,7 @@ from neurolocus.inference.joint.prior import PriorCurve, prior_curve
 from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.joint.settings import REPORTING, JointSettings
 from neurolocus.inference.performance import Classification
-from neurolocus.inference.running import Progress, Run
+from neurolocus.inference.running import Progress, Run, once
 from neurolocus.inference.study import Study
 
 
@@ -26,17 +29,14 @@ class Opened(NamedTuple):
     data: JointData
     settings: JointSettings
     result: JointResult | None = None
+    folder: Path | None = None
 
 
-def _simulate_prior(data: JointData, e: float) -> Generator[tuple[PriorCurve, Progress], None, None]:
-    yield prior_curve(data.sparse_network, e), Progress(1.0, 0.0)
-
-
-def _message(error: Exception) -> str:
-    if not isinstance(error, InputError):
-        param.main.param.warning(f"A fit failed: {error!r}")
-        return f"The fit failed unexpectedly: {error!r}"
-    return str(error)
+def explained(error: Exception) -> str:
+    if isinstance(error, InputError | OSError):
+        return describe(error)
+    logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
+    return f"Something unexpected went wrong ({error!r}). The terminal has the details."
 
 
 class Workspace(param.Parameterized):
@@ -49,11 +49,14 @@ class Workspace(param.Parameterized):
     curve = param.ClassSelector(class_=PriorCurve)
     problem = param.String("", doc="Why the current settings cannot be fitted.")
     page = param.String("model")
+    on_screen = param.Boolean(False, doc="Whether the browser has drawn its first screen.")
 
-    def __init__(self, opened: Opened) -> None:
+    def __init__(self, opened: Opened, unconfirmed: Path | None = None) -> None:
+        """`unconfirmed` is a folder whose set-up the Study page should propose."""
         super().__init__()
+        self.unconfirmed = unconfirmed
         self._runs: dict[str, Run[Any]] = {}
-        self.open(opened)
+        self.open(opened, "study" if unconfirmed else "model")
 
     @property
     def busy(self) -> bool:
@@ -64,23 +67,32 @@ class Workspace(param.Parameterized):
         """Of the fit, while it runs."""
         return self._runs["result"].progress if "result" in self._runs else None
 
-    def open(self, opened: Opened) -> None:
+    def open(self, opened: Opened, page: str | None = None) -> None:
         self.close()
         settings, self.data = opened.settings, opened.data
         if opened.result and settings.fdr:
             # The page selects by thresholds, so it starts from those that the FDR led to.
-            cuts = {"threshold": opened.result.region_cutoff, "snp_threshold": opened.result.snp_cutoff}
+            cuts = {
+                "threshold": opened.result.region_cutoff,
+                "snp_threshold": opened.result.snp_cutoff,
+            }
             settings = settings.replace(**cuts)
         snps = settings.threshold if settings.snp_threshold is None else settings.snp_threshold
         self._holdout = Holdout(opened.study, settings)
         with param.parameterized.batch_call_watchers(self):
-            self.param.update(opened=opened, settings=settings.replace(fdr=None, snp_threshold=snps))
+            self.param.update(
+                opened=opened,
+                page=page or self.page,
+                settings=settings.replace(fdr=None, snp_threshold=snps),
+            )
             self._start_curve()
             self._start(opened.result and self._selected(opened.result))
 
     def tune(self, **changes: Any) -> None:
         """Thresholds reselect from the same draws. Anything else cancels the fit and starts anew."""
-        changes = {name: new for name, new in changes.items() if new != getattr(self.settings, name)}
+        changes = {
+            name: new for name, new in changes.items() if new != getattr(self.settings, name)
+        }
         with param.parameterized.batch_call_watchers(self):
             if changes:
                 self.settings = self.settings.replace(**changes)
@@ -106,16 +118,16 @@ class Workspace(param.Parameterized):
         while self._runs:
             self._runs.popitem()[1].cancel()
 
-    def poll(self, partial: bool) -> None:
-        """Take up what has finished, and with `partial` the fit so far."""
+    def poll(self, unfinished: bool) -> None:
+        """Take up what has finished, and with `unfinished` the fit so far."""
         updates: dict[str, Any] = {}
         for name, run in list(self._runs.items()):
             done, latest = run.done, run.latest
             if done:
                 del self._runs[name]
             if done and run.error:
-                updates["held_out" if name == "held_out" else "problem"] = _message(run.error)
-            elif latest is not None and (done or (partial and name == "result")):
+                updates["held_out" if name == "held_out" else "problem"] = explained(run.error)
+            elif latest is not None and (done or (unfinished and name == "result")):
                 updates[name] = self._selected(latest) if name == "result" else latest
         self.param.update(**updates)
 
@@ -139,5 +151,5 @@ class Workspace(param.Parameterized):
         self.param.update(result=stored, held_out=None, problem="")
 
     def _start_curve(self) -> None:
-        self._run("curve", _simulate_prior(self.data, self.settings.e))
+        self._run("curve", once(partial(prior_curve, self.data.sparse_network, self.settings.e)))
         self.curve = None

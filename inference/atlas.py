@@ -85,4 +85,6 @@ def resample(volume: Volume, shape: tuple[int, ...], affine: np.ndarray) -> np.n
         index = np.rint(sum(terms, start=np.float64(row[3]))).astype(np.intp)
         inside = inside & (index >= 0) & (index < size)
         indices.append(index.clip(0, size - 1))
-    return np.where(inside, volume.values[tuple(indices)], 0).astype(volume.values.dtype, copy=False)
+    return np.where(inside, volume.values[tuple(indices)], 0).astype(
+        volume.values.dtype, copy=False
+    )

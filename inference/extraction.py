@@ -16,6 +16,7 @@ class Extraction(NamedTuple):
     values: pd.DataFrame  # subjects by regions; NaN where a region has no finite voxel
     coverage: pd.DataFrame  # the share of each region that had a finite value
     notes: list[str]
+    example: Path
 
 
 class _Grid(NamedTuple):
@@ -31,7 +32,11 @@ def _median(values: np.ndarray) -> float:
     return (values[(len(values) - 1) // 2] + values[len(values) // 2]) / 2
 
 
-SUMMARIES: dict[str, Callable[[np.ndarray], float]] = {"median": _median, "mean": np.mean, "max": np.max}
+SUMMARIES: dict[str, Callable[[np.ndarray], float]] = {
+    "median": _median,
+    "mean": np.mean,
+    "max": np.max,
+}
 
 
 def _grid(atlas: Atlas, image: Volume) -> _Grid:
@@ -41,7 +46,9 @@ def _grid(atlas: Atlas, image: Volume) -> _Grid:
     region = rows.get_indexer(labels[voxels])
     bounds = np.concatenate([[0], np.cumsum(np.bincount(region, minlength=len(rows)))])
     own = atlas.volume.values
-    view = resample(Volume(np.ones(image.values.shape, np.uint8), image.affine), own.shape, atlas.volume.affine)
+    view = resample(
+        Volume(np.ones(image.values.shape, np.uint8), image.affine), own.shape, atlas.volume.affine
+    )
     inside = own > 0
     own_region = rows.get_indexer(own[inside])
     in_view = np.bincount(own_region, view[inside]) / np.bincount(own_region)
@@ -65,7 +72,10 @@ def extract_regions(
             "are relative to that table's folder."
         )
     names = atlas.regions["name"].tolist()
-    values, coverage = np.full((len(images), len(names)), np.nan), np.zeros((len(images), len(names)))
+    values, coverage = (
+        np.full((len(images), len(names)), np.nan),
+        np.zeros((len(images), len(names))),
+    )
     grids: dict[tuple, _Grid] = {}
     doubts: dict[str, list[str]] = {}
     for row, path in enumerate(map(Path, images)):
@@ -91,7 +101,9 @@ def extract_regions(
             watch((row + 1) / len(images))
 
     notes = [f"{listing(files, 2)}: {doubt}." for doubt, files in doubts.items()]
-    if thin := [name for name, share in zip(names, coverage.mean(axis=0), strict=True) if share < 0.5]:
+    if thin := [
+        name for name, share in zip(names, coverage.mean(axis=0), strict=True) if share < 0.5
+    ]:
         notes.append(f"Under half covered by the images, on average: {listing(thin)}.")
     tables = (pd.DataFrame(table, images.index, names) for table in (values, coverage))
-    return Extraction(next(tables), next(tables), notes)
+    return Extraction(next(tables), next(tables), notes, Path(images.iloc[0]))

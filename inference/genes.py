@@ -25,7 +25,9 @@ class GeneSummaries:
             columns = np.unique(part)
             _, values, axes = np.linalg.svd(z[:, columns], full_matrices=False)
             share = np.cumsum(values**2) / max(np.sum(values**2), 1e-300)
-            for number, axis in enumerate(axes[: min(1 + np.sum(share < SHARE_KEPT), MOST_COMPONENTS)]):
+            for number, axis in enumerate(
+                axes[: min(1 + np.sum(share < SHARE_KEPT), MOST_COMPONENTS)]
+            ):
                 lead = np.abs(axis).round(9).argmax()
                 # On its lead SNP's scale and sign, so that h and the effects mean much the same.
                 scale = np.linalg.norm(z[:, columns[lead]]) / max(values[number], 1e-300)

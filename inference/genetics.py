@@ -89,8 +89,12 @@ def aligned(
         readings = [have, [letter.translate(other_strand) for letter in have]]
         for counted, other in readings:
             # An empty letter is one that the file never shows, so it agrees with any.
-            same = all(not x or not y or x == y for x, y in zip((counted, other), want, strict=True))
-            swap = all(not x or not y or x == y for x, y in zip((other, counted), want, strict=True))
+            same = all(
+                not x or not y or x == y for x, y in zip((counted, other), want, strict=True)
+            )
+            swap = all(
+                not x or not y or x == y for x, y in zip((other, counted), want, strict=True)
+            )
             if same and swap and counted and want[0]:
                 same = counted == want[0]
             if same or swap:

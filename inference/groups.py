@@ -41,7 +41,9 @@ def find_level(levels: Sequence[Hashable], label: object) -> int:
 
 def order_levels(labels: pd.Series, case: object) -> tuple[tuple[Hashable, ...], Hashable | None]:
     """The groups with controls first and patients last, and the patients' label if known."""
-    levels = sorted(set(labels.tolist()), key=lambda v: (label_key(v) not in _CONTROL, label_key(v)))
+    levels = sorted(
+        set(labels.tolist()), key=lambda v: (label_key(v) not in _CONTROL, label_key(v))
+    )
     if not 2 <= len(levels) <= MOST_GROUPS:
         raise InputError(
             f"The group column '{labels.name or 'groups'}' must hold 2 to {MOST_GROUPS} groups "

@@ -18,14 +18,16 @@ class Match(NamedTuple):
 
 def as_text(value: object) -> str:
     """An ID or label as text. pandas turns whole numbers into floats when one is missing."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+    return (
+        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+    )
 
 
 def text_ids(index: pd.Index) -> pd.Index:
     return pd.Index([as_text(value) for value in index.tolist()], dtype=object)
 
 
-def _loose(ids: pd.Index) -> pd.Index:
+def loose_ids(ids: pd.Index) -> pd.Index:
     keys = [re.sub(r"^(sub[-_])?0*(?=.)", "", text.casefold()) for text in ids]
     return pd.Index(keys, dtype=object)
 
@@ -58,7 +60,7 @@ def match_ids(wanted: pd.Index, offered: pd.Index, table: str) -> Match:
     rows = np.array([row_of.get(text, -1) for text in wanted], dtype=int)
     respelled = []
     if (rows < 0).any():
-        ours, theirs = _loose(wanted), _loose(offered)
+        ours, theirs = loose_ids(wanted), loose_ids(offered)
         unmatched = rows < 0
         candidates = theirs.isin(ours[unmatched]) & ~offered.isin(wanted)
         refuse_repeats(offered[candidates], table)

@@ -39,8 +39,11 @@ def _by_group(counts: dict[str, int]) -> str:
 
 def join_lines(study: Study) -> list[str]:
     report = join_report(study)
-    sizes = f"{counted(report['regions'], 'region')} and {counted(report['snps'], 'SNP')}"
-    lines = [f"{counted(report['subjects'], 'subject')} ({_by_group(report['by_group'])}), {sizes}."]
+    sizes = counted(report["regions"], "region")
+    sizes += f" and {counted(report['snps'], 'SNP')}" if report["snps"] else ""
+    lines = [
+        f"{counted(report['subjects'], 'subject')} ({_by_group(report['by_group'])}), {sizes}."
+    ]
     if report["patient"]:
         lines.append(f"'{report['patient']}' is taken as patient.")
     if report["adjusted_for"]:

@@ -10,6 +10,7 @@ from neurolocus.inference.confounds import Adjustment
 from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.genes import GeneSummaries
 from neurolocus.inference.genetics import aligned, allele_frequency, centred, minor_carriers
+from neurolocus.inference.identifiers import as_text
 from neurolocus.inference.network import nearest_network
 from neurolocus.inference.quality import too_incomplete
 from neurolocus.inference.region_names import region_key
@@ -195,7 +196,7 @@ class Prepared:
                 )
         for name, values in self.adjustment.design.unseen(table).items():
             raise InputError(
-                f"The model has never seen {name} {listing(values)}, so it cannot adjust for it. "
+                f"The model has never seen {name} {listing(map(as_text, values))}, so it cannot adjust for it. "
                 f"Refit with subjects from there, or without '{name}', or leave those subjects out."
             )
         return table

@@ -7,6 +7,7 @@ from neurolocus.inference.confounds import is_categorical
 from neurolocus.inference.errors import InputError, counted
 from neurolocus.inference.genetics import allele_frequency, hardy_weinberg, minor_carriers
 from neurolocus.inference.groups import unify_labels
+from neurolocus.inference.identifiers import as_text
 from neurolocus.inference.study import Exclusion, Study
 
 SMALLEST_GROUP = 3
@@ -105,7 +106,9 @@ def _screen_lone_levels(study: Study) -> None:
             if is_categorical(study.confounds[name]):
                 levels = unify_labels(study.confounds[name])
                 alone = (levels.map(levels.value_counts()) == 1).to_numpy()
-                study.leave_out_subjects(alone, [f"the only one with {name} {v}" for v in levels])
+                study.leave_out_subjects(
+                    alone, [f"the only one with {name} {as_text(v)}" for v in levels]
+                )
 
 
 def screen_subjects(study: Study) -> Study:

@@ -21,6 +21,11 @@ def threads(workers: int | None = None) -> Executor:
     return ThreadPoolExecutor(workers or cores, thread_name_prefix="neurolocus")
 
 
+def once(work: Callable[[], T]) -> Generator[tuple[T, Progress], None, None]:
+    """Work with a single answer, as steps for `Run`."""
+    yield work(), Progress(1.0, 0.0)
+
+
 class Run(Generic[T]):
     """Drives a generator of ever better answers on a thread of its own.
 
@@ -37,7 +42,7 @@ class Run(Generic[T]):
 
     def _drive(self, steps: Generator[tuple[T | None, Progress], None, None]) -> None:
         try:
-            for answer, self.progress in steps:  # noqa: B020
+            for answer, self.progress in steps:
                 self.latest = self.latest if answer is None else answer
                 if self._cancelled or (self._stopping.is_set() and self.latest is not None):
                     break

@@ -47,21 +47,47 @@ class Names(param.List):
 class StudyFiles(Settings):
     """Where a study's data are, and which columns to use."""
 
-    features = Files(item_type=str, doc="Table of brain measures, a row per subject; repeatable.")
-    images = param.String(None, doc="Column of the subjects table with each subject's map.")
+    features = Files(
+        item_type=str,
+        label="Brain measures",
+        doc="Table of brain measures, a row per subject; repeatable.",
+    )
+    images = param.String(
+        None, label="Image column", doc="Column of the subjects table with each subject's map."
+    )
     summary = param.Selector(objects=["median", "mean", "max"], doc="How a map is summarised.")
     zero_is_missing = param.Boolean(False, doc="Skip voxels that are exactly 0, as outside a mask.")
-    subjects = File(None, doc="Table of subjects, with their groups and confounds.")
-    group = param.String(None, doc="Column of the subjects table that holds the diagnosis.")
-    case = param.String(None, doc="The group that means patient, if the labels do not say.")
-    id = param.String(None, doc="Column of subject IDs, in the tables that have it.")
-    adjust = Names(item_type=str, doc="Confound columns to regress out, such as age,sex,site.")
+    subjects = File(
+        None, label="Subjects table", doc="Table of subjects, with their groups and confounds."
+    )
+    group = param.String(
+        None, label="Diagnosis column", doc="Column of the subjects table that holds the diagnosis."
+    )
+    case = param.String(
+        None, label="Patients are", doc="The group that means patient, if the labels do not say."
+    )
+    id = param.String(
+        None, label="ID column", doc="Column of subject IDs, in the tables that have it."
+    )
+    adjust = Names(
+        item_type=str,
+        label="Adjust for",
+        doc="Confound columns to regress out, such as age,sex,site.",
+    )
     categorical = Names(item_type=str, doc="Confounds whose numbers are labels, not amounts.")
-    genotypes = File(None, doc="PLINK, VCF or BCF file, or a table of genotypes.")
-    snps = Names(item_type=str, doc="SNP names, ranges such as 22:100-900, or a file of them.")
-    genes = File(None, doc="Table of snp and gene: analyse each gene's first components.")
-    atlas = File(None, doc="aal, desikan, jhu, or a label image.")
-    labels = File(None, doc="Region names for the atlas image.")
+    genotypes = File(
+        None, label="Genotypes", doc="PLINK, VCF or BCF file, or a table of genotypes."
+    )
+    snps = Names(
+        item_type=str,
+        label="SNPs or ranges",
+        doc="SNP names, ranges such as 22:100-900, or a file of them.",
+    )
+    genes = File(
+        None, label="Genes", doc="Table of snp and gene: analyse each gene's first components."
+    )
+    atlas = File(None, label="Atlas", doc="aal, desikan, jhu, or a label image.")
+    labels = File(None, label="Atlas names", doc="Region names for the atlas image.")
     network = File(None, doc="Regions-by-regions table of prior weights, in place of the atlas's.")
     simulated = param.Boolean(False, doc="Mark the data as simulated wherever they are shown.")
 

@@ -75,7 +75,9 @@ def simulate_demo(seed: int = DEMO_SEED) -> Simulated:
         + [("snp", name, *effect) for name, effect in DEMO_SNPS.items()],
         columns=["kind", "name", "group", "effect"],
     )
-    study = Study(features.round(4), groups, genotypes, atlas="aal", alleles=alleles, simulated=True)
+    study = Study(
+        features.round(4), groups, genotypes, atlas="aal", alleles=alleles, simulated=True
+    )
     return Simulated(study, truth)
 
 

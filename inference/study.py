@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,13 @@ import pandas as pd
 from neurolocus.inference.atlas import Atlas, shipped_atlas
 from neurolocus.inference.errors import InputError, counted, listing
 from neurolocus.inference.groups import order_levels, unify_labels
-from neurolocus.inference.identifiers import match_ids, refuse_repeats, refuse_rounded, text_ids
+from neurolocus.inference.identifiers import (
+    as_text,
+    match_ids,
+    refuse_repeats,
+    refuse_rounded,
+    text_ids,
+)
 from neurolocus.inference.network import checked_network
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 
@@ -85,6 +92,7 @@ class Study:
         self.quality = quality.replace() if quality else QualitySettings()
         self.simulated = simulated
         self.files: StudyFiles | None = None
+        self.example_image: Path | None = None
         self.hashes: dict[str, str] = {}
         self.exclusions: list[Exclusion] = []
         self.notes: list[str] = []
@@ -134,6 +142,16 @@ class Study:
         return np.bincount(self.codes, minlength=len(self.levels))
 
     @property
+    def group_names(self) -> list[str]:
+        """The groups as shown to people, to whom a bare number says nothing."""
+        names = [as_text(level) for level in self.levels]
+        roles = ["control", "patient"] if len(names) == 2 and self.case is not None else None
+        return [
+            (f"{roles[k]} ({name})" if roles else f"group {name}") if name.isdigit() else name
+            for k, name in enumerate(names)
+        ]
+
+    @property
     def snp_names(self) -> pd.Index:
         return pd.Index([], dtype=str) if self.genotypes is None else self.genotypes.columns
 
@@ -144,6 +162,11 @@ class Study:
         part.screened = False
         part._keep(rows)
         return part
+
+    def with_quality(self, quality: QualitySettings) -> "Study":
+        study = self.subset(np.arange(len(self.features)))
+        study.quality = quality
+        return study
 
     def leave_out_subjects(self, out: np.ndarray, reason: str | Sequence[str]) -> None:
         if not out.any():

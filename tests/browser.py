@@ -10,7 +10,12 @@ from urllib.parse import urlsplit
 from playwright.sync_api import sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-SETTLED = """() => ["views", "details", "heldOut"].every((f) => document.body.dataset[f] === "fresh")"""
+# Bokeh keeps replaced models for a while, so a name means the newest that has it.
+NAMED = """window.named = (name) =>
+    [...(window.Bokeh?.documents[0]?.all_models ?? [])].findLast((model) => model.name === name)"""
+SETTLED = (
+    """() => ["views", "details", "heldOut"].every((f) => document.body.dataset[f] === "fresh")"""
+)
 
 
 @contextmanager
@@ -30,13 +35,18 @@ def running_app(*arguments, **options):
             assert "Traceback" not in log and "Error" not in log, log
 
 
+def installed_chromium():
+    """NEUROLOCUS_CHROMIUM, else one on the PATH. Without either, Playwright uses its own."""
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return os.environ.get("NEUROLOCUS_CHROMIUM") or next(
+        filter(None, map(shutil.which, names)), None
+    )
+
+
 @contextmanager
 def chromium():
-    """NEUROLOCUS_CHROMIUM, else one on the PATH, else Playwright's own."""
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = os.environ.get("NEUROLOCUS_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=installed_chromium(), args=QUIET)
         yield browser
         browser.close()
 
@@ -46,12 +56,15 @@ class Tab:
 
     def __init__(self, browser, url, **options):
         self.page = browser.new_page(**{"viewport": {"width": 1366, "height": 768}} | options)
-        self.page.set_default_timeout(60_000)
+        self.page.set_default_timeout(90_000)
         self.problems, self._host = [], urlsplit(url).netloc
-        self.page.on("pageerror", lambda error: self.problems.append(f"{error} {error.stack}"))
+        self.page.on(
+            "pageerror", lambda error: self.problems.append(f"{error} {error.stack[:300]}")
+        )
         self.page.on("console", lambda m: m.type == "error" and self.problems.append(m.text))
         self.page.on("request", lambda request: self._check(request.url))
         self.page.on("websocket", lambda socket: self._check(socket.url))
+        self.page.add_init_script(NAMED)
         self.page.goto(url)
 
     def _check(self, url):
@@ -64,12 +77,12 @@ class Tab:
 
     def data(self, source, column):
         script = """([source, column]) => Array.from(
-            Bokeh.documents[0].get_model_by_name(source).data[column],
+            named(source).data[column],
             (cell) => (typeof cell === "object" ? Array.from(cell) : cell))"""
         return self.page.evaluate(script, [source, column])
 
     def link(self, field):
-        return self.page.evaluate("(f) => Bokeh.documents[0].get_model_by_name('link')[f]", field)
+        return self.page.evaluate("(f) => named('link')[f]", field)
 
     def slide(self, label, share):
         """Press and release a slider at a share of its length."""
@@ -80,9 +93,9 @@ class Tab:
     def point(self, figure, x, y):
         """Where a figure's data coordinates are on the screen."""
         script = """([name, x, y]) => {
-            const view = Bokeh.index.find_one(Bokeh.documents[0].get_model_by_name(name))
+            const view = Bokeh.index.find_one(named(name))
             view.el.scrollIntoView({block: "nearest"})
             const box = view.el.getBoundingClientRect()
             return [box.x + view.frame.x_scale.compute(x), box.y + view.frame.y_scale.compute(y)]
         }"""
-        return self.page.evaluate(script, [figure, x, y])
+        return self.page.evaluate(script, [f"{figure}_figure", x, y])

@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# Before numpy loads: idle BLAS threads would spin on the cores that the chains need.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 from neurolocus.inference import demo_study, fit_joint
 
 

@@ -62,7 +62,9 @@ def matrix_evidence(x, z, h, a, b):
     n, q = x.shape
     c = covariance(z, h)
     scatter = 2 * b * np.eye(q) + x.T @ np.linalg.solve(c, x)
-    return -q / 2 * np.linalg.slogdet(c)[1] - (2 * a + q + n - 2) / 2 * np.linalg.slogdet(scatter)[1]
+    return (
+        -q / 2 * np.linalg.slogdet(c)[1] - (2 * a + q + n - 2) / 2 * np.linalg.slogdet(scatter)[1]
+    )
 
 
 def robust_snp_factor(x, others, snp, s):

@@ -1,5 +1,6 @@
 """Simulated studies for tests and benchmarks."""
 
+import nibabel
 import numpy as np
 import pandas as pd
 
@@ -36,3 +37,23 @@ def paper_simulation(seed):
 
 def found(frame, name):
     return set(frame.loc[frame["selected"], name])
+
+
+def averaged(name, one_study, studies=100):
+    """The mean of each figure over seeded studies, printed for the docs."""
+    means = pd.DataFrame([one_study(np.random.default_rng(seed)) for seed in range(studies)]).mean()
+    print(f"\n{name}:", ", ".join(f"{key} {value:.3f}" for key, value in means.items()))
+    return means
+
+
+def left_phantom():
+    """3 mm voxels in MNI space: 5 left of the midline, 1 right of it."""
+    affine = np.diag([3.0, 3, 3, 1])
+    affine[:3, 3] = [-79.5, -112, -70]
+    values = np.ones((54, 66, 54), np.float32)
+    values[:27] = 5
+    return nibabel.Nifti1Image(values, affine)
+
+
+def reoriented(image, order, signs):
+    return image.as_reoriented(np.column_stack([order, signs]))

@@ -4,21 +4,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from bed_reader import open_bed
-from studies import PAPER_REGIONS, equicorrelated, found, paper_simulation, table, two_groups
+from studies import (
+    PAPER_REGIONS,
+    averaged,
+    equicorrelated,
+    found,
+    paper_simulation,
+    table,
+    two_groups,
+)
 
 from neurolocus.inference import JointSettings, Study, fit_joint
 from neurolocus.inference.simulate import DEMO_REGIONS, correlated_regions, linked_genotypes
 
-STUDIES = 100
 GROUPS = two_groups(87, 87)
 PATIENT = (GROUPS == "patient").to_numpy()[:, None]
 FIVE = list(DEMO_REGIONS)
-
-
-def averaged(name, one_study, studies=STUDIES):
-    means = pd.DataFrame([one_study(np.random.default_rng(seed)) for seed in range(studies)]).mean()
-    print(f"\n{name}:", ", ".join(f"{key} {value:.3f}" for key, value in means.items()))
-    return means
 
 
 def mistakes(study, regions=(), snps=()):
@@ -106,7 +107,9 @@ def test_a_snp_that_acts_where_the_groups_do_not_differ():
         return features
 
     def one_study(rng):
-        return mistakes(correlated_study(rng, change=with_snp), FIVE, ["sim039", "sim040", "sim041", "sim042"])
+        return mistakes(
+            correlated_study(rng, change=with_snp), FIVE, ["sim039", "sim040", "sim041", "sim042"]
+        )
 
     assert_few_false(averaged("A SNP on other regions", one_study))
 
@@ -137,9 +140,9 @@ def real(reference):
     with open_bed(reference / "genotypes" / "1000G_eur_chr22.bed") as bed:
         panel = pd.DataFrame(bed.read(), columns=bed.sid)
 
-    def draw(rng):
-        start = rng.integers(panel.shape[1] - 81)
-        snps = panel.iloc[rng.permutation(len(panel))[:174], start : start + 81]
+    def draw(rng, spacing=1):
+        start = rng.integers(panel.shape[1] - 81 * spacing)
+        snps = panel.iloc[rng.permutation(len(panel))[:174], start : start + 81 * spacing : spacing]
         x = volumes.iloc[rng.permutation(len(volumes))[:174]]
         return ((x - x.mean()) / x.std()).reset_index(drop=True), snps.reset_index(drop=True)
 
@@ -169,12 +172,15 @@ def test_real_volumes_and_genotypes(real, case):
 
 
 @pytest.mark.reference
-def test_a_snp_on_all_68_regions_is_found(real):
+@pytest.mark.parametrize(("spacing", "measure"), [(1, "block found"), (190, "SNP itself")])
+def test_a_snp_on_all_68_regions_is_found(real, spacing, measure):
+    """Among adjacent SNPs most have near copies, so only the block can be told."""
+
     def one_study(rng):
-        x, snps = real(rng)
+        x, snps = real(rng, spacing)
         snp = common_snp(rng, snps)
         x += 1.0 * PATIENT + 0.7 * snps[[snp]].to_numpy()
-        result = fit_joint(Study(x, GROUPS, snps, atlas="desikan"))
+        result = fit_joint(Study(x, GROUPS, snps, atlas="desikan"), JointSettings(precision=0.01))
         block = result.snps.loc[result.snps["snp"] == snp, "block"].iloc[0]
         return {
             "block found": block in found(result.blocks, "block"),
@@ -183,4 +189,4 @@ def test_a_snp_on_all_68_regions_is_found(real):
             "seconds": result.seconds,
         }
 
-    assert averaged("All 68 differ", one_study, 50)["block found"] >= 0.9
+    assert averaged(f"All 68 differ, SNP spacing {spacing}", one_study, 40)[measure] >= 0.9

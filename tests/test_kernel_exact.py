@@ -39,13 +39,17 @@ def check_published(x, z, codes, network, settings, delta_prior):
     names = table(x).columns
     weights = pd.DataFrame(network, names, names) if network.any() else None
     result = fit_joint(Study(table(x), pd.Series(codes), table(z, "s"), network=weights), settings)
-    regions, chances, deltas = exact.published_posterior(x, z, codes, network, settings, delta_prior)
+    regions, chances, deltas = exact.published_posterior(
+        x, z, codes, network, settings, delta_prior
+    )
     block_of = result.data.block_of
     in_block = deltas @ np.eye(block_of.max() + 1)[block_of] > 0
     assert result.converged
     assert ((regions > 0.05) & (regions < 0.95)).any(), "the problem should not be trivial"
     np.testing.assert_allclose(result.regions["pip"], regions, atol=0.01)
-    np.testing.assert_allclose(result.snps["pip"], np.tensordot(chances, deltas, 1).ravel(), atol=0.01)
+    np.testing.assert_allclose(
+        result.snps["pip"], np.tensordot(chances, deltas, 1).ravel(), atol=0.01
+    )
     np.testing.assert_allclose(
         result.blocks["pip"], np.tensordot(chances, in_block, 1).ravel(), atol=0.01
     )

@@ -26,7 +26,9 @@ class SnpEffects:
         made.vspan(0, line_color=theme.FAINT)
         made.segment("x0", "y", "x1", "y", source=self.marks, line_color="colour", line_width=2)
         marks = made.scatter(source=self.marks, size=8, line_color="colour", fill_color="fill")
-        made.text(source=self.texts, **theme.text_style(11, theme.INK, text_font_style={"field": "style"}))
+        made.text(
+            source=self.texts, **theme.text_style(11, theme.INK, text_font_style={"field": "style"})
+        )
         theme.hover(made, [marks])
         select_on_tap(made, [marks], link, "region")
 
@@ -36,15 +38,19 @@ class SnpEffects:
             regions = np.append(regions, current)
         groups = np.flatnonzero(result.assessed[:, snp])
         effects = [result.effect(k, snp, regions) for k in groups]
-        size = np.max([np.abs(effect.mean) for effect in effects] or [np.zeros(len(regions))], axis=0)
+        size = np.max(
+            [np.abs(effect.mean) for effect in effects] or [np.zeros(len(regions))], axis=0
+        )
         rows = np.sort(np.argsort(np.where(regions == current, -np.inf, -size))[:MOST_REGIONS])
         colours, marks = theme.group_colours(len(result.acting)), []
         for turn, (k, (mean, lower, upper)) in enumerate(zip(groups, effects, strict=True)):
             fill = colours[k] if result.acting[k, snp] else "#ffffff"
             for row, i in enumerate(rows):
                 y = -row + 0.56 * ((turn + 0.5) / len(groups) - 0.5)
-                tip = f"{result.study.levels[k]}: {mean[i]:.2f} ({lower[i]:.2f} to {upper[i]:.2f})"
-                marks.append((mean[i], lower[i], upper[i], y, colours[k], fill, int(regions[i]), tip))
+                tip = f"{result.study.group_names[k]}: {mean[i]:.2f} ({lower[i]:.2f} to {upper[i]:.2f})"
+                marks.append(
+                    (mean[i], lower[i], upper[i], y, colours[k], fill, int(regions[i]), tip)
+                )
         low, high = min([0, *(m[1] for m in marks)]), max([0, *(m[2] for m in marks)])
         width = (high - low) or 1.0
         theme.fill(self.marks, marks)
@@ -52,11 +58,15 @@ class SnpEffects:
             (low - 0.6 * width, -row, theme.shortened(result.data.short_names[j], 19), "bold" if j == current else "normal")
             for row, j in enumerate(regions[rows])
         ])  # fmt: skip
-        theme.fill(self.stripe, [(-row - 0.5, -row + 0.5) for row in np.flatnonzero(regions[rows] == current)])
+        theme.fill(
+            self.stripe,
+            [(-row - 0.5, -row + 0.5) for row in np.flatnonzero(regions[rows] == current)],
+        )
         theme.set_range(self.figure.x_range, low - 0.63 * width, high + 0.05 * width)
         theme.set_range(self.figure.y_range, 0.5 - max(len(rows), 4), 0.5)
         self.figure.xaxis.update(
-            axis_label=f"Change per allele, in {unit(result)}", bounds=(low - 0.05 * width, high + width)
+            axis_label=f"Change per allele, in {unit(result)}",
+            bounds=(low - 0.05 * width, high + width),
         )
 
 
@@ -80,7 +90,7 @@ class GroupMeans:
         ])  # fmt: skip
         theme.fill(self.texts, [
             (mean[k], 1.07 + 0.09 * (k % 3), theme.shortened(level, 16), colours[k])
-            for k, level in enumerate(result.study.levels)
+            for k, level in enumerate(result.study.group_names)
         ])  # fmt: skip
         theme.set_range(self.figure.x_range, (mean - 4.5 * sd).min(), (mean + 4.5 * sd).max())
         theme.set_range(self.figure.y_range, 0, 1.33)

@@ -12,7 +12,7 @@ from neurolocus.inference.prepared import Prepared
 from neurolocus.viewers import theme
 from neurolocus.viewers.link import Link, select_on_tap
 
-MOST_LINKED, MOST_LABELS, MOST_EDGES, MOST_SNPS = 40, 7, 45, 6
+MOST_LINKED, MOST_LABELS, MOST_EDGES, MOST_SNPS = 40, 7, 24, 6
 
 
 @cache
@@ -45,7 +45,7 @@ class Network:
     """Seen from above. Without an atlas the regions stand in a ring."""
 
     def __init__(self, link: Link, data: Prepared) -> None:
-        self.link, self.study, atlas = link, data.study, data.study.atlas
+        self.link, atlas = link, data.study.atlas
         self.names, self.labels = list(data.study.features.columns), data.short_names
         if atlas:
             self.places = atlas.centroids(self.names)[:, :2]
@@ -61,19 +61,26 @@ class Network:
         made.x_range.renderers = made.y_range.renderers = [made.scatter(source=self.frame, alpha=0)]
         if atlas:
             made.patch(*_outline(), fill_color="#f4f6f8", line_color="#d5dce3")
-        self.sides = theme.corner_label(made)
         self.edges = theme.source("xs", "ys", "colour", "width", "alpha")
         self.prior = theme.source("x0", "y0", "x1", "y1")
         self.nodes = theme.source("x", "y", "size", "fill", "line", "width", "region", "tip")
         self.nodes.name = "network_nodes"
         self.snps = theme.source("x", "y", "fill", "width", "snp", "tip")
         self.texts = theme.source("x", "y", "text", "align")
+        self.shelf = theme.source("y")
         made.segment(source=self.prior, line_color=theme.FAINT, line_dash=[2, 3])
-        made.multi_line(source=self.edges, line_color="colour", line_width="width", line_alpha="alpha")
         outlined: dict[str, Any] = {"fill_color": "fill", "line_width": "width"}
+        made.hstrip(-1000, "y", source=self.shelf, fill_color="white", line_color=theme.RULE)
+        made.multi_line(
+            source=self.edges, line_color="colour", line_width="width", line_alpha="alpha"
+        )
         nodes = made.scatter(source=self.nodes, size="size", line_color="line", **outlined)
-        snps = made.scatter(source=self.snps, marker="diamond", size=16, line_color=theme.INK, **outlined)
-        made.text(source=self.texts, **theme.text_style(10, theme.INK, text_align={"field": "align"}))
+        snps = made.scatter(
+            source=self.snps, marker="diamond", size=16, line_color=theme.INK, **outlined
+        )
+        made.text(
+            source=self.texts, **theme.text_style(10, theme.INK, text_align={"field": "align"})
+        )
         theme.hover(made, [nodes, snps])
         select_on_tap(made, [nodes], link, "region")
         select_on_tap(made, [snps], link, "snp")
@@ -84,31 +91,47 @@ class Network:
         places = self.places * [-1 if link.radiological and self.anatomical else 1, 1]
         chosen = [j for j in result.selected_regions if self.placed[j]]
         chosen = sorted(chosen, key=lambda j: -round(pip[j], 2))[:MOST_LINKED]
-        groups = range(len(result.study.levels)) if group is None else [group]
+        groups = range(len(result.study.group_names)) if group is None else [group]
         named = chosen[:MOST_LABELS]
         if link.region >= 0 and link.region not in named and self.placed[link.region]:
             named = [*named, link.region]
 
         low, high = np.array([-72.0, -108.0]), np.array([72.0, 78.0])
         if chosen and not whole:
-            low, high = places[named + chosen].min(axis=0) - 9, places[named + chosen].max(axis=0) + 9
+            low, high = (
+                places[named + chosen].min(axis=0) - 9,
+                places[named + chosen].max(axis=0) + 9,
+            )
         centre, reach = (low + high) / 2, max((high - low).max() / 2, 36.0)
         edges = self._correlations(result, places, np.array(chosen, int), groups)
         texts, leaders = self._labels(places, named, centre, reach)
         snps, snp_texts, links = self._snps(result, places, chosen, groups, centre, reach)
         theme.fill(self.edges, leaders + links + edges)
+        if self.anatomical:
+            sides = zip((-1.7, 1.7), "RL" if link.radiological else "LR", strict=True)
+            texts += [
+                (centre[0] + x * reach, centre[1] + 0.95 * reach, s, "center") for x, s in sides
+            ]
         theme.fill(self.texts, texts + snp_texts)
         theme.fill(self.snps, snps)
         self.frame.data = {
-            "x": centre[0] + reach * np.array([-1.9, 1.9]),
-            "y": centre[1] + reach * np.array([-1.55 if snps else -1.05, 1.05]),
+            "x": centre[0] + reach * np.array([-1.8, 1.8]),
+            "y": centre[1] + reach * np.array([-1.5 if snps else -1.05, 1.05]),
         }
+        # SNPs have no place in the brain, so they stand on a shelf below it.
+        floor = centre[1] - 1.02 * reach if snps else -np.inf
+        theme.fill(self.shelf, [(floor,)] if snps else [])
         self._draw_prior(result, places, named)
-        self._draw_nodes(pip, places, pip > result.region_cutoff, 8 + 11 * min(1, 45 / reach))
-        side = "right" if link.radiological else "left"
-        self.sides.text = f"From {'below' if link.radiological else 'above'}: {side} is left" * self.anatomical
+        self._draw_nodes(
+            pip,
+            np.where(places[:, 1:] > floor, places, np.nan),
+            pip > result.region_cutoff,
+            8 + 11 * min(1, 45 / reach),
+        )
 
-    def _draw_nodes(self, pip: np.ndarray, places: np.ndarray, selected: np.ndarray, largest: float) -> None:
+    def _draw_nodes(
+        self, pip: np.ndarray, places: np.ndarray, selected: np.ndarray, largest: float
+    ) -> None:
         order = np.array([j for j in np.argsort(pip) if self.placed[j]])
         current, shown = order == self.link.region, pip[order]
         self.nodes.data = {
@@ -138,7 +161,7 @@ class Network:
     ) -> list[tuple]:
         if len(chosen) < 2:
             return []
-        colours, edges = theme.group_colours(len(result.study.levels)), []
+        colours, edges = theme.group_colours(len(result.study.group_names)), []
         for turn, k in enumerate(groups):
             mean, lower, upper = result.correlation_interval(k, chosen)
             pairs = np.argwhere(np.triu(lower * upper > 0, 1))
@@ -149,7 +172,9 @@ class Network:
                 if mean[i, j] < 0:
                     xs, ys = _arc(places[chosen[i]], places[chosen[j]], bend or 1e-3)
                     xs[2::3] = np.nan
-                edges.append((xs, ys, colours[k], 0.5 + 4 * abs(mean[i, j]), 0.7))
+                edges.append(
+                    (xs, ys, colours[k], 0.5 + (4 if len(chosen) < 7 else 2) * abs(mean[i, j]), 0.7)
+                )
         return edges
 
     def _labels(
@@ -162,7 +187,9 @@ class Network:
                 continue
             x = centre[0] + side * 0.92 * reach
             for j, y in zip(regions, _apart(places[regions, 1], 0.17 * reach), strict=True):
-                texts.append((x + side * 0.03 * reach, y, theme.shortened(self.labels[j], 18), align))
+                texts.append(
+                    (x + side * 0.03 * reach, y, theme.shortened(self.labels[j], 18), align)
+                )
                 leaders.append(([places[j, 0], x], [places[j, 1], y], theme.FAINT, 0.7, 1))
         return texts, leaders
 
@@ -178,15 +205,19 @@ class Network:
         marks, texts, links = [], [], []
         for turn, snp in enumerate(shown if chosen else []):
             step = min(0.95, 3.4 / len(shown))
-            x, y = centre + reach * np.array([step * (turn - (len(shown) - 1) / 2), -1.12])
+            x, y = centre + reach * np.array([step * (turn - (len(shown) - 1) / 2), -1.2])
             name, where = result.data.snp_names[snp], np.flatnonzero(acting[:, snp])
-            tip = ", ".join(f"{pip[k, snp]:.2f} in {result.study.levels[k]}" for k in where)
+            tip = ", ".join(f"{pip[k, snp]:.2f} in {result.study.group_names[k]}" for k in where)
             fill = colours[where[0]] if len(where) == 1 else theme.MUTED
-            marks.append((x, y, fill, 2.5 if snp == self.link.snp else 0.5, int(snp), f"{name}: {tip}"))
+            marks.append(
+                (x, y, fill, 2.5 if snp == self.link.snp else 0.5, int(snp), f"{name}: {tip}")
+            )
             drop = 0.17 + 0.13 * (turn % 2) * (len(shown) > 4)
             texts.append((x, y - drop * reach, theme.shortened(name, 13), "center"))
             for k in where:
                 mean, lower, upper = result.effect(k, snp, np.array(chosen))
                 for i in [i for i in np.argsort(-np.abs(mean)) if lower[i] * upper[i] > 0][:8]:
-                    links.append(([x, places[chosen[i], 0]], [y, places[chosen[i], 1]], colours[k], 0.8, 0.4))
+                    links.append(
+                        ([x, places[chosen[i], 0]], [y, places[chosen[i], 1]], colours[k], 0.8, 0.4)
+                    )
         return marks, texts, links

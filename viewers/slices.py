@@ -44,10 +44,16 @@ class Slices:
     """Shows a value per atlas region (`show_regions`) or per voxel (`show_map`).
 
     `background` is drawn in place of the MNI template, to check an image against the atlas.
+    With `outlines`, the study's regions are outlined and not filled.
     """
 
     def __init__(
-        self, link: Link, atlas: Atlas | None, name: str = "slices", background: Volume | None = None
+        self,
+        link: Link,
+        atlas: Atlas | None,
+        name: str = "slices",
+        background: Volume | None = None,
+        outlines: bool = False,
     ) -> None:
         self.atlas = atlas
         template = shipped_volume("template")
@@ -71,7 +77,9 @@ class Slices:
             name, x_range=DataRange1d(range_padding=0), y_range=DataRange1d(range_padding=0),
             match_aspect=True, background_fill_color=theme.NIGHT, border_fill_color=theme.NIGHT,
         )  # fmt: skip
-        frame = made.quad(-4, bar["x"] + 32, ny + 12, -14, fill_alpha=0, line_alpha=0)
+        frame = made.quad(
+            -4, bar["x"] + (-10 if outlines else 32), ny + 12, -14, fill_alpha=0, line_alpha=0
+        )
         made.x_range.renderers = made.y_range.renderers = [frame]
         drawn = {
             "images": theme.source("image", "x", "y", "dw", "dh"),
@@ -81,17 +89,25 @@ class Slices:
         drawn["texts"].name, drawn["images"].name = f"{name}_texts", f"{name}_images"
         made.image_rgba(source=drawn["images"])
         made.segment(source=drawn["lines"], line_color="white", line_alpha="alpha")
-        made.text(source=drawn["texts"], **theme.text_style(12, "colour", text_align={"field": "align"}))
+        made.text(
+            source=drawn["texts"], **theme.text_style(12, "colour", text_align={"field": "align"})
+        )
 
         layout = {
             "shape": [nx, ny, nz],
             "origin": template.affine[:3, 3].tolist(),
             "panes": panes,
             "bar": bar,
+            "outlines": outlines,
             "names": atlas.regions["name"].tolist() if atlas else [],
             "anchors": _anchors(atlas) if atlas else [],
         }
-        inputs = {"volumes": self._volumes, "map": self._map, "values": self.values, "scale": self._scale}
+        inputs = {
+            "volumes": self._volumes,
+            "map": self._map,
+            "values": self.values,
+            "scale": self._scale,
+        }
         draw = CustomJS(
             args={"layout": layout, "link": link, **inputs, **drawn},
             code=asset_text("scripts/slices.js"),

@@ -28,9 +28,18 @@ def region_rows(result: JointResult, current: int) -> dict[str, Any]:
         size = signed(table["difference"][j])
         tip = f"{table['contrast'][j]}: {size} SD, 95% interval {signed(table['lower'][j])} to {signed(table['upper'][j])}"
         if table["differs_in"][j] == "spread":
-            size, tip = f"spread ×{table['sd_ratio'][j]:.2f}", f"{table['contrast'][j]}: ratio of SDs"
+            size, tip = (
+                f"spread ×{table['sd_ratio'][j]:.2f}",
+                f"{table['contrast'][j]}: ratio of SDs",
+            )
         name = {"text": result.data.short_names[j], "tip": table["region"][j]}
-        rows.append({"key": j, "value": float(pip[j]), "cells": [name, _bar(pip[j], theme.ACCENT), {"text": size, "tip": tip}]})
+        rows.append(
+            {
+                "key": j,
+                "value": float(pip[j]),
+                "cells": [name, _bar(pip[j], theme.ACCENT), {"text": size, "tip": tip}],
+            }
+        )
     return {"columns": ["Region", "Probability", "Difference, SD"], "rows": rows}
 
 
@@ -45,9 +54,11 @@ def snp_rows(result: JointResult) -> dict[str, Any]:
         linked = f"{result.posterior.blocks.pip[k, block]:.2f} ({priors[k, block]:.2f})"
         cells = [
             result.data.snp_names[snp],
-            {"text": str(result.study.levels[k]), "colour": colours[k]},
+            {"text": str(result.study.group_names[k]), "colour": colours[k]},
             _bar(pip[k, snp], colours[k]),
-            {"text": linked, "tip": f"Any of {sizes[block]} linked SNPs"} if sizes[block] > 1 else "",
+            {"text": linked, "tip": f"Any of {sizes[block]} linked SNPs"}
+            if sizes[block] > 1
+            else "",
         ]
         rows.append({"key": int(snp), "value": float(pip[k, snp]), "cells": cells})
     return {"columns": ["SNP", "Group", "Probability", "Block (prior)"], "rows": rows}

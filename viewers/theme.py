@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from bokeh.models import ColumnDataSource, HoverTool, Label, Range1d
+from bokeh.models import ColumnDataSource, HoverTool, Range1d
 from bokeh.palettes import Viridis256
 from bokeh.plotting import figure
 
@@ -39,11 +39,13 @@ def source(*columns: str) -> ColumnDataSource:
     return ColumnDataSource({column: [] for column in columns})
 
 
-def plot(name: str, x_label: str | None = None, y_label: str | None = None, **options: Any) -> figure:
+def plot(
+    name: str, x_label: str | None = None, y_label: str | None = None, **options: Any
+) -> figure:
     """A figure with fixed ranges. It has an axis where it has a label, which may be ""."""
     defaults = {"x_range": Range1d(0, 1), "y_range": Range1d(0, 1), "sizing_mode": "stretch_both"}
     made = figure(
-        name=name, tools="", toolbar_location=None, outline_line_color=None, min_border=4,
+        name=f"{name}_figure", tools="", toolbar_location=None, outline_line_color=None, min_border=4,
         x_axis_type=None if x_label is None else "linear",
         y_axis_type=None if y_label is None else "linear",
         **defaults | options,
@@ -70,14 +72,6 @@ def hover(made: figure, renderers: Sequence[Any], column: str = "tip") -> None:
 
 def set_range(axis_range: Any, start: float, end: float) -> None:
     axis_range.update(start=float(start), end=float(end if end != start else start + 1))
-
-
-def corner_label(made: figure, text: str = "", **place: Any) -> Label:
-    """Text at a fixed distance from the lower left corner. Never give it users' text."""
-    style = text_style(10) | {"text_font": FONT, "x": 4, "y": 8}
-    label = Label(text=text, x_units="screen", y_units="screen", **style | place)
-    made.add_layout(label)
-    return label
 
 
 def jitter(count: int, width: float) -> np.ndarray:

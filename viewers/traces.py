@@ -13,7 +13,7 @@ CHAIN_COLOURS = ("#0b7a75", "#5d6b7a", "#7cc4b8", "#b4bec8")
 
 
 def _lanes(result: JointResult, shown: np.ndarray) -> list[tuple[str, np.ndarray, str | None]]:
-    posterior, levels = result.posterior, result.study.levels
+    posterior, levels = result.posterior, result.study.group_names
     lanes: list[tuple[str, np.ndarray, str | None]] = [
         ("Log density", posterior.log_density[:, shown], None),
         ("Regions", posterior.gamma[:, shown].sum(axis=2), None),
@@ -51,7 +51,10 @@ class Traces:
                 lines.append((sweep, (floor + 0.1 + 0.52 * height) / len(lanes), *look))
             span = f"{low:,.0f} to {high:,.0f}" if high > low else f"{low:,.0f}"
             top = (floor + 0.8) / len(lanes)
-            texts += [(sweep[0], top, title, "left"), (sweep[-1], top, span.replace("-", "−"), "right")]
+            texts += [
+                (sweep[0], top, title, "left"),
+                (sweep[-1], top, span.replace("-", "−"), "right"),
+            ]
         theme.fill(self.lines, lines)
         theme.fill(self.texts, texts)
         theme.set_range(self.figure.x_range, sweep[0], sweep[-1] + 0.02 * np.ptp(sweep))
@@ -63,7 +66,9 @@ class Agreement:
     MOST = 60
 
     def __init__(self) -> None:
-        self.figure = made = theme.plot("agreement", "Probability, all chains", "", min_border_right=12)
+        self.figure = made = theme.plot(
+            "agreement", "Probability, all chains", "", min_border_right=12
+        )
         theme.set_range(made.x_range, -0.02, 1.02)
         made.yaxis.ticker.desired_num_ticks = 2
         self.points = theme.source("x", "y", "colour")
@@ -72,7 +77,9 @@ class Agreement:
 
     def show(self, result: JointResult) -> None:
         posterior = result.posterior
-        chains = np.hstack([posterior.regions.by_chain, posterior.snps.by_chain[:, result.assessed]])
+        chains = np.hstack(
+            [posterior.regions.by_chain, posterior.snps.by_chain[:, result.assessed]]
+        )
         chains = chains[:, np.argsort(chains.max(axis=0))[-self.MOST :]]
         pooled = chains.mean(axis=0)
         self.points.data = {

@@ -35,8 +35,10 @@ class MeasuredValues:
         made.text(source=self.texts, **theme.text_style(11, "colour", text_align="center"))
 
     def show(self, data: Prepared, region: int, snp: int | None = None) -> None:
-        values, levels = data.study.features.iloc[:, region].to_numpy(), data.study.levels
-        classes, names = (np.zeros(len(values), int), [""]) if snp is None else _genotype_classes(data, snp)
+        values, levels = data.study.features.iloc[:, region].to_numpy(), data.study.group_names
+        classes, names = (
+            (np.zeros(len(values), int), [""]) if snp is None else _genotype_classes(data, snp)
+        )
         known = ~np.isnan(values) & (classes >= 0)
         low, high = np.nanmin(values), np.nanmax(values)
         line, colours = 0.085 * (high - low), theme.group_colours(len(levels))
@@ -45,9 +47,19 @@ class MeasuredValues:
         medians, texts = [], []
         for k, level in enumerate(levels):
             for c, name in enumerate(names):
-                middle, rows = k + 0.07 + width * (c + 0.5), known & (data.codes == k) & (classes == c)
+                middle, rows = (
+                    k + 0.07 + width * (c + 0.5),
+                    known & (data.codes == k) & (classes == c),
+                )
                 if rows.any():
-                    medians.append((middle - 0.36 * width, middle + 0.36 * width, np.median(values[rows]), colours[k]))
+                    medians.append(
+                        (
+                            middle - 0.36 * width,
+                            middle + 0.36 * width,
+                            np.median(values[rows]),
+                            colours[k],
+                        )
+                    )
                 texts.append((middle, low - line, name or f"n = {rows.sum():,}", theme.MUTED))
             texts.append((k + 0.5, low - 2 * line, theme.shortened(level, 18), colours[k]))
         shown = np.flatnonzero(known)[spread_out(known.sum(), MOST_POINTS)]

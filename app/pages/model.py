@@ -4,15 +4,13 @@ import time
 from typing import Any
 
 import panel as pn
-from bokeh.document import Document
 
-from neurolocus.app.components import PLAIN, Status
+from neurolocus.app.components import PLAIN, Status, Text
 from neurolocus.app.controls import Controls
+from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.model_views import DetailViews, HeldOutViews, LiveViews
-from neurolocus.app.state import Workspace
 from neurolocus.inference.joint.chains import sampler_ready
 from neurolocus.inference.joint.wording import verdict
-from neurolocus.viewers.link import Link
 
 LINKED = ("region", "snp", "threshold", "snp_threshold", "radiological")
 POLL_MS = 25
@@ -23,36 +21,43 @@ PATIENCE_SECONDS = 0.7  # a quicker fit shows no progress bar
 def _time_left(seconds: float) -> str:
     if not seconds > 0:
         return ""
-    return f"About {seconds / 60:.0f} min left. " if seconds > 90 else f"About {max(seconds, 1):.0f} s left. "
+    return (
+        f"About {seconds / 60:.0f} min left. "
+        if seconds > 90
+        else f"About {max(seconds, 1):.0f} s left. "
+    )
 
 
 class ModelPage:
     """Built for one study. Changes mark what is due, and one timer draws it."""
 
-    def __init__(self, workspace: Workspace, link: Link, document: Document) -> None:
-        self.workspace, self.link, self.document = workspace, link, document
-        link.update(region=-1, snp=-1, radiological=False)
+    def __init__(self, frame: Frame) -> None:
+        self.frame, workspace, link = frame, frame.workspace, frame.link
+        self.workspace, self.link, self.document = workspace, link, frame.document
         self.controls, self.status = Controls(workspace, link), Status()
-        data = workspace.data
-        self.live, self.details = LiveViews(link, data), DetailViews(link, data)
-        self.held_out = HeldOutViews(data)
-        self.parts: dict[str, Any] = {
+        self.data = workspace.data
+        self.live, self.held_out = LiveViews(link, self.data), HeldOutViews(self.data)
+        self.details: DetailViews | None = None
+        parts = {
             "model_choice": self.controls.model,
             "priors": pn.Column(*self.controls.priors.values(), **PLAIN),
             "thresholds": pn.Column(*self.controls.thresholds.values(), **PLAIN),
             "status": self.status,
             **self.live.parts,
             **self.held_out.parts,
-            **self.details.parts,
         }
+        frame.fill(parts)
+        self._filled = list(parts)
         self._due = {"selection", "details", "held_out"}
         self._fresh: set[str] = set()
-        self._picked: set[str] = set()
+        self._picked = {field for field in ("region", "snp") if getattr(link, field) >= 0}
         self._posterior: object = None
         self._started = self._drawn = time.monotonic()
         self._waking = self._closed = self._following = False
         self._watcher = workspace.param.watch(
-            self._on_workspace, ["settings", "result", "held_out", "curve", "problem"], onlychanged=False
+            self._on_workspace,
+            ["settings", "result", "held_out", "curve", "problem"],
+            onlychanged=False,
         )
         for field in LINKED:
             link.on_change(field, self._on_link)
@@ -63,13 +68,14 @@ class ModelPage:
 
     def close(self) -> None:
         self._closed = True
+        self.frame.fill({name: Text() for name in self._filled})
         self.workspace.param.unwatch(self._watcher)
         for field in LINKED:
             self.link.remove_on_change(field, self._on_link)
 
     def _on_workspace(self, *events: Any) -> None:
         changed, workspace = {event.name for event in events}, self.workspace
-        if workspace.data.study is not self.live.network.study:
+        if workspace.data.study is not self.data.study:
             return
         if "result" in changed and workspace.result is None:
             self._started = time.monotonic()
@@ -100,9 +106,11 @@ class ModelPage:
             with pn.io.hold(self.document):
                 if "thresholds" in self._due:
                     self._due.discard("thresholds")
-                    workspace.tune(threshold=self.link.threshold, snp_threshold=self.link.snp_threshold)
+                    workspace.tune(
+                        threshold=self.link.threshold, snp_threshold=self.link.snp_threshold
+                    )
                 overdue = time.monotonic() - self._drawn > REDRAW_SECONDS
-                workspace.poll(partial=overdue or workspace.result is None)
+                workspace.poll(unfinished=overdue or workspace.result is None)
                 self._draw()
                 self._show_status()
         finally:
@@ -129,7 +137,12 @@ class ModelPage:
             self._due.discard("selection")
             self._fresh.add("views")
         # What is below the fold waits, so that a quick fit's first screen comes sooner.
-        elif "details" in self._due and (not workspace.busy or self._slow):
+        elif "details" in self._due and workspace.on_screen and (not workspace.busy or self._slow):
+            if self.details is None:
+                with self.frame.building():
+                    self.details = DetailViews(self.link, self.data)
+                    self.frame.fill(self.details.parts)
+                self._filled += self.details.parts
             self.details.show(result)
             self._due.discard("details")
             self._fresh.add("details")
@@ -157,9 +170,18 @@ class ModelPage:
             text = f"{_time_left(progress.seconds_left)}The views show the draws so far."
             content = {"title": "Sampling…", "text": text, "done": round(progress.done, 2)}
         elif progress or "selection" in self._due:
-            content = self.status.content if workspace.result and not progress else {"title": "Sampling…"}
+            content = (
+                self.status.content if workspace.result and not progress else {"title": "Sampling…"}
+            )
         else:
             title, text = verdict(workspace.result)
-            content = {"tone": "good" if workspace.result.converged else "warn", "title": title, "text": text}
-        flags = {name: "fresh" if name in self._fresh else "stale" for name in ("views", "details", "heldOut")}
+            content = {
+                "tone": "good" if workspace.result.converged else "warn",
+                "title": title,
+                "text": text,
+            }
+        flags = {
+            name: "fresh" if name in self._fresh else "stale"
+            for name in ("views", "details", "heldOut")
+        }
         self.status.param.update(content=content, flags=flags)

@@ -3,8 +3,9 @@
 from typing import Any
 
 import panel as pn
+from bokeh.models import Checkbox
 
-from neurolocus.app.components import PLAIN, Table, Text, figure_pane, placeholder, select
+from neurolocus.app.components import PLAIN, STYLES, Table, Text, figure_pane, placeholder, select
 from neurolocus.inference.join_report import join_lines
 from neurolocus.inference.joint.model import JointData
 from neurolocus.inference.joint.result import JointResult
@@ -32,14 +33,16 @@ class LiveViews:
         self.network, self.traces, self.agreement = Network(link, data), Traces(), Agreement()
         self.regions = Table(picks="region", cut="threshold", css_classes=["regions"])
         self.caption = Text()
-        groups = {f"Group {level}": k for k, level in enumerate(study.levels)}
+        groups = {f"Only {level}": k for k, level in enumerate(study.group_names)}
         self.group = select("", {"All groups": -1} | groups, css_classes=["small"])
         self.extent = select("", {"Selected": False, "Whole brain": True}, css_classes=["small"])
-        self.radiological = pn.widgets.Checkbox(label="Radiological", disabled=not study.atlas, **PLAIN)
-        self.radiological.jscallback({"link": link}, value="link.radiological = cb_obj.active")
+        radiological = Checkbox(
+            label="Radiological", disabled=not study.atlas, margin=0, stylesheets=[STYLES]
+        )
+        radiological.js_link("active", link, "radiological")
         self.parts: dict[str, Any] = {
             "slices": figure_pane(self.slices) if self.slices else placeholder(NEEDS_ATLAS),
-            "radiological": self.radiological,
+            "radiological": pn.pane.Bokeh(radiological, margin=0),
             "regions": self.regions,
             "regions_caption": self.caption,
             "network": figure_pane(self.network),
@@ -56,15 +59,21 @@ class LiveViews:
 
     def show_selection(self, result: JointResult) -> None:
         self.regions.content = tables.region_rows(result, self.link.region)
-        self.network.show(result, None if self.group.value < 0 else self.group.value, self.extent.value)
-        levels = result.study.levels
-        pair = f"{levels[1]} minus {levels[0]}" if len(levels) == 2 else "between the groups furthest apart"
+        self.network.show(
+            result, None if self.group.value < 0 else self.group.value, self.extent.value
+        )
+        levels = result.study.group_names
+        pair = (
+            f"{levels[1]} minus {levels[0]}"
+            if len(levels) == 2
+            else "between the groups furthest apart"
+        )
         self.caption.say(f"Differences are {pair}.")
 
 
 class HeldOutViews:
     def __init__(self, data: JointData) -> None:
-        self.levels = data.study.levels
+        self.levels = data.study.group_names
         self.subjects = SubjectProbabilities(self.levels, data.study.case is not None)
         self.roc, self.confusion, self.accuracy = Roc(), Table(css_classes=["counts"]), Text()
         self.parts: dict[str, Any] = {
@@ -97,7 +106,9 @@ class DetailViews:
     def __init__(self, link: Link, data: JointData) -> None:
         self.link, self.has_snps = link, bool(len(data.snp_names))
         self.values, self.means = MeasuredValues("measured"), GroupMeans()
-        self.captions = {name: Text() for name in ("effects_caption", "values_caption", "means_caption")}
+        self.captions = {
+            name: Text() for name in ("effects_caption", "values_caption", "means_caption")
+        }
         self.notes = Text(css_classes=["notes"])
         self.parts: dict[str, Any] = {
             "measured": figure_pane(self.values), "means": figure_pane(self.means), "notes": self.notes,
@@ -112,7 +123,9 @@ class DetailViews:
                 "effects": figure_pane(self.effects),
             }
         else:
-            self.parts |= {n: placeholder(NEEDS_GENOTYPES) for n in ("snp_probabilities", "snps", "effects")}
+            self.parts |= {
+                n: placeholder(NEEDS_GENOTYPES) for n in ("snp_probabilities", "snps", "effects")
+            }
 
     def show(self, result: JointResult) -> None:
         region, snp = self.link.region, self.link.snp
@@ -138,12 +151,17 @@ def _difference(row: Any) -> str:
 
 
 def _effects_caption(result: JointResult, snp: int) -> list[tuple[str, ...]]:
-    allele, colours = result.data.alleles(snp)[0], theme.group_colours(len(result.study.levels))
+    allele, colours = (
+        result.data.alleles(snp)[0],
+        theme.group_colours(len(result.study.group_names)),
+    )
     pieces: list[tuple[str, ...]] = [(result.data.snp_names[snp], "strong")]
     if not len(result.selected_regions) and not result.assessed.any():
         return [*pieces, (": SNPs are not assessed while no region is selected.",)]
-    pieces.append((f"{f', allele {allele}' if allele else ''}, if it acts. Probability that it does: ",))
-    for k, level in enumerate(result.study.levels):
+    pieces.append(
+        (f"{f', allele {allele}' if allele else ''}, if it acts. Probability that it does: ",)
+    )
+    for k, level in enumerate(result.study.group_names):
         chance = f"{result.snp_pip[k, snp]:.2f}" if result.assessed[k, snp] else "too few carriers"
         pieces.append((f"{', ' * (k > 0)}{chance} in {level}", "", colours[k]))
     return pieces

@@ -1,9 +1,11 @@
 // Cuts, colours and labels the three slices. viewers/slices.py supplies the arguments.
 const NIGHT = [13, 19, 25]
+const OUTLINE = [124, 196, 184, 0, false]
 const viewers = new WeakMap()
 
 const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16))
 const signed = (value, digits) => value.toFixed(digits).replace("-", "−")
+const append = (columns, row) => Object.values(columns).forEach((list, at) => list.push(row[at]))
 
 class Viewer {
   constructor(args) {
@@ -62,7 +64,8 @@ class Viewer {
     for (const [row, region] of this.strongest()) {
       const value = this.values.data.value[region]
       const opacity = value > threshold ? 0.92 : Math.min(0.45, 2.5 * value)
-      table[row + 1] = [...rgb(palette[Math.round(value * 255)]), opacity, value > threshold]
+      const fill = [...rgb(palette[Math.round(value * 255)]), opacity, value > threshold]
+      table[row + 1] = this.outlines ? OUTLINE : fill
     }
     return table
   }
@@ -85,7 +88,7 @@ class Viewer {
         const edge = row > 0 &&
           (rows[at - du] !== row || rows[at + du] !== row || rows[at - dv] !== row || rows[at + dv] !== row)
         const colour = levels ? table[levels[at]] : null
-        const opacity = colour ? colour[3] : 0
+        const opacity = !colour ? 0 : this.outlines ? (row === chosen ? 0.55 : 0.4 * edge) : colour[3]
         const grey = (anatomy[at] * anatomy[at]) / 330
         for (let c = 0; c < 3; c++) {
           const shade = (NIGHT[c] + grey) * (1 - opacity) + (colour ? colour[c] * opacity : 0)
@@ -105,14 +108,13 @@ class Viewer {
   drawImages() {
     const table = this.colours()
     const ramp = new Uint8ClampedArray(this.scale.data.palette[0].flatMap((hex) => [...rgb(hex), 255]))
-    const {panes, bar, shape} = this
-    this.put(this.images, {
-      image: [...panes.map((pane) => this.cut(pane, table)), this.image(ramp, 1, 256)],
-      x: [...panes, bar].map((part) => part.x),
-      y: [...panes, bar].map((part) => part.y),
-      dw: [...panes.map((pane) => shape[pane.across]), bar.width],
-      dh: [...panes.map((pane) => shape[pane.up]), bar.height],
-    })
+    const {bar, shape} = this
+    const images = {image: [], x: [], y: [], dw: [], dh: []}
+    for (const pane of this.panes) {
+      append(images, [this.cut(pane, table), pane.x, pane.y, shape[pane.across], shape[pane.up]])
+    }
+    if (!this.outlines) append(images, [this.image(ramp, 1, 256), bar.x, bar.y, bar.width, bar.height])
+    this.put(this.images, images)
   }
 
   caption() {
@@ -124,7 +126,8 @@ class Viewer {
       parts.push(signed(((level - 127) / 127) * this.scale.data.high[0], 2))
     } else if (row >= 0) {
       const value = this.values.data.value[this.strongest().get(row)]
-      parts.push(value === undefined ? "not measured" : value.toFixed(2))
+      if (value === undefined) parts.push("not measured")
+      else if (!this.outlines) parts.push(value.toFixed(2))
     }
     return parts.join("  ·  ")
   }
@@ -133,9 +136,8 @@ class Viewer {
     const {bar, shape, cursor} = this
     const lines = {x0: [], y0: [], x1: [], y1: [], alpha: []}
     const texts = {x: [], y: [], text: [], align: [], colour: []}
-    const add = (columns, values) => Object.values(columns).forEach((list, at) => list.push(values[at]))
-    const line = (...values) => add(lines, values)
-    const text = (x, y, words, align = "center", colour = "#9fb0c0") => add(texts, [x, y, words, align, colour])
+    const line = (...values) => append(lines, values)
+    const text = (x, y, words, align = "center", colour = "#9fb0c0") => append(texts, [x, y, words, align, colour])
 
     for (const pane of this.panes) {
       const [width, height] = [shape[pane.across], shape[pane.up]]
@@ -153,10 +155,10 @@ class Viewer {
     }
     const [low, high] = [this.scale.data.low[0], this.scale.data.high[0]]
     const height = (value) => bar.y + ((value - low) / (high - low)) * bar.height
-    for (const value of [low, (low + high) / 2, high]) {
+    for (const value of this.outlines ? [] : [low, (low + high) / 2, high]) {
       text(bar.x + bar.width + 4, height(value), String(+value.toPrecision(2)).replace("-", "−"), "left")
     }
-    for (const cut of [this.link.threshold, -this.link.threshold].filter((t) => t >= low && t <= high)) {
+    for (const cut of [this.link.threshold, -this.link.threshold].filter((t) => !this.outlines && t >= low && t <= high)) {
       line(bar.x - 3, height(cut), bar.x + bar.width + 2, height(cut), 1)
     }
     text(2, shape[1] + 3, this.caption(), "left", "#ffffff")

@@ -54,7 +54,9 @@ def _decimal_mark(table: Table, places: Sequence[int], texts: Sequence[str]) -> 
 
 def _parsed(text: str, decimal: str) -> float:
     thousands = "," if decimal == "." else "."
-    if not _NUMBER.fullmatch(text) or (thousands in text and not _GROUPED[thousands].fullmatch(text)):
+    if not _NUMBER.fullmatch(text) or (
+        thousands in text and not _GROUPED[thousands].fullmatch(text)
+    ):
         raise ValueError(text)
     plain = re.sub(r"(?<=\d)['’\s](?=\d{3})", "", text).replace(thousands, "")
     return float(plain.replace(decimal, ".").replace("−", "-"))

@@ -1,6 +1,7 @@
 """study.toml: a study's files and settings, which the app and the command line share."""
 
 import os
+import shutil
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,11 +13,12 @@ import tomli_w
 from neurolocus.inference.atlas import NAMED_ATLASES
 from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.io.tables import read_text
+from neurolocus.inference.io.writing import write_text
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.settings import File, Files, QualitySettings, StudyFiles
 
 FORMAT_VERSION = 1
-CONFIG_NAME = "study.toml"
+CONFIG_NAME, RESULT_NAME = "study.toml", "result.nc"
 SECTIONS = {"study": StudyFiles, "quality": QualitySettings, "joint": JointSettings}
 
 
@@ -61,7 +63,9 @@ def read_config(path: str | Path) -> Config:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     check_version(sections.pop("format_version", FORMAT_VERSION), path)
     if unknown := [n for n, s in sections.items() if n not in SECTIONS or not isinstance(s, dict)]:
-        raise InputError(f"{path}: {listing(unknown)} is not one of the sections {listing(SECTIONS)}.")
+        raise InputError(
+            f"{path}: {listing(unknown)} is not one of the sections {listing(SECTIONS)}."
+        )
     study = sections.get("study", {})
     # As people type it: case = 1, features = "one.csv", adjust = "age,sex".
     if "case" in study:
@@ -92,3 +96,12 @@ def config_text(config: Config, folder: Path) -> str:
         for name, part in parts.items()
     }
     return tomli_w.dumps({"format_version": FORMAT_VERSION, **sections})
+
+
+def save_config(config: Config, folder: Path) -> Path:
+    """Write the folder's study.toml. A different one already there becomes study.toml.bak."""
+    path, text = folder / CONFIG_NAME, config_text(config, folder)
+    if path.exists() and path.read_bytes() != text.encode():
+        shutil.copyfile(path, path.with_name(f"{CONFIG_NAME}.bak"))
+    write_text(path, text)
+    return path

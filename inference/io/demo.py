@@ -50,4 +50,4 @@ def write_demo(folder: Path, overwrite: bool = False) -> None:
     with whole_folder(folder, FILES) as partial:
         for name, text in texts.items():
             (partial / name).write_text(text, encoding="utf-8")
-        to_bed(partial / "genotypes.bed", study.genotypes.to_numpy(), properties)
+        to_bed(partial / "genotypes.bed", study.genotypes.to_numpy(copy=True), properties)

@@ -57,7 +57,9 @@ def read_features(table: Table, id_column: str | None, others: Sequence[str] = (
     if (nameless := (ids == "") & ~np.isnan(values).all(axis=1)).any():
         raise InputError(f"{table.where(int(nameless.argmax()), id_place)}: the ID is empty.")
     notes = [f"{table.name}: not taken as regions: {listing(skipped)}."] if skipped else []
-    codes = (*MISSING_CODES, 0) if _zero_means_not_found(table, id_place, regions) else MISSING_CODES
+    codes = (
+        (*MISSING_CODES, 0) if _zero_means_not_found(table, id_place, regions) else MISSING_CODES
+    )
     # A code stands apart from the measures, which are then all positive.
     measured = np.where(np.isin(values, codes), np.nan, values)
     coded = np.isin(values, codes) & ~(measured < 0).any(axis=0)

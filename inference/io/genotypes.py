@@ -52,7 +52,11 @@ def _letters(table: Table, place: int) -> tuple[np.ndarray, str, str]:
             "more than two alleles. Look for a typing error or mixed strands."
         )
     counted, other = [*letters, "", ""][:2]
-    return np.array([pair.count(counted) if pair else np.nan for pair in pairs])[codes], counted, other
+    return (
+        np.array([pair.count(counted) if pair else np.nan for pair in pairs])[codes],
+        counted,
+        other,
+    )
 
 
 def _read_table(path: Path, choice: SnpChoice, id_column: str | None) -> Genotypes:

@@ -20,7 +20,9 @@ def _fsl_xml(path: Path) -> list[tuple[int, str]]:
         # A probabilistic atlas lists volumes from 0, and its label image keeps 0 for background.
         shift = root.findtext("header/type", "").strip().lower().startswith("probab")
         labels = root.iter("label")
-        return [(int(label.attrib["index"]) + shift, (label.text or "").strip()) for label in labels]
+        return [
+            (int(label.attrib["index"]) + shift, (label.text or "").strip()) for label in labels
+        ]
     except (ElementTree.ParseError, KeyError, ValueError) as error:
         raise InputError(f"{path.name} is not an FSL atlas description: {error}") from None
 

@@ -14,6 +14,7 @@ from neurolocus.inference.errors import InputError
 from neurolocus.inference.io.config import (
     CONFIG_NAME,
     FORMAT_VERSION,
+    RESULT_NAME,
     Config,
     check_version,
     config_text,
@@ -27,7 +28,6 @@ from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.settings import StudyFiles
 
-RESULT_NAME = "result.nc"
 TABLES = ("regions", "snps", "blocks", "effects", "correlations", "group_means")
 OUR_FILES = (*(f"{name}.csv" for name in TABLES), "run.json", CONFIG_NAME, RESULT_NAME)
 _DIMENSIONS = {"regions": ("region",), "snps": ("group", "snp"), "blocks": ("group", "block")}
@@ -124,7 +124,9 @@ def save_result(result: JointResult, folder: str | Path, overwrite: bool = False
     files |= {"run.json": to_json(_run_record(result), 2), CONFIG_NAME: config_text(config, folder)}
     tree = _tree(result)
     packed = {
-        node.path: {name: {"zlib": True, "complevel": 1} for name, v in node.items() if v.size > 4096}
+        node.path: {
+            name: {"zlib": True, "complevel": 1} for name, v in node.items() if v.size > 4096
+        }
         for node in tree.children.values()
     }
     with whole_folder(folder, OUR_FILES) as partial:
@@ -153,7 +155,9 @@ def _result(tree: xr.DataTree) -> JointResult:
         regions, snps, blocks, draws["gamma"].to_numpy() > 0, delta, tau,
         tree["sample_stats/lp"].to_numpy(), stored["sweep"].to_numpy(), float(tree.attrs["rhat"]),
     )  # fmt: skip
-    return JointResult(data, settings, posterior, tree.attrs["ending"], float(tree.attrs["seconds"]))
+    return JointResult(
+        data, settings, posterior, tree.attrs["ending"], float(tree.attrs["seconds"])
+    )
 
 
 def load_result(folder: str | Path) -> JointResult:

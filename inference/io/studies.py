@@ -100,7 +100,11 @@ def extract_files(files: StudyFiles, watch: Watch = None) -> Extraction:
 
 
 def _load(
-    files: StudyFiles, quality: QualitySettings | None, atlas: Atlas | None, watch: Watch
+    files: StudyFiles,
+    quality: QualitySettings | None,
+    atlas: Atlas | None,
+    watch: Watch,
+    typed_id: str | None,
 ) -> Study:
     if not (files.features or files.images):
         raise InputError("No brain measures are given. Name a table with --features.")
@@ -108,6 +112,10 @@ def _load(
         wanted = listing([files.group] if files.group else files.adjust)
         raise InputError(f"Name the table that holds {wanted} with --subjects.")
     table_at = _table_reader(files)
+    tables = filter(None, [files.subjects, *files.features])
+    if typed_id and all(table_at(path).find(typed_id) is None for path in tables):
+        names = listing(table_at(files.subjects or files.features[0]).header)
+        raise InputError(f"No table has the ID column '{typed_id}'. There are {names}.")
     others = [*filter(None, [files.group, files.images]), *files.adjust]
     parts = [(Path(p).name, read_features(table_at(p), files.id, others)) for p in files.features]
     if files.images:
@@ -126,7 +134,9 @@ def _load(
         confounds = read_confounds(table, ids, files.adjust, files.categorical)
         sources |= {"groups": table.name, "confounds": table.name}
     if files.genotypes:
-        dosages, alleles, more = read_genotypes(files.genotypes, SnpChoice.parse(files.snps), files.id)
+        dosages, alleles, more = read_genotypes(
+            files.genotypes, SnpChoice.parse(files.snps), files.id
+        )
         notes += more
 
     study = Study(
@@ -143,6 +153,7 @@ def _load(
                 "do not say who the patients are. Give the patients' label with --case."
             )
     study.notes[:0] = notes
+    study.example_image = extraction.example if files.images else None
     return study
 
 
@@ -155,7 +166,7 @@ def load_study(
         files, quality = config.study, quality or config.quality
     files = absolute(files, Path())
     atlas = load_atlas(files.atlas, files.labels) if files.atlas else None
-    study = _load(files, quality, atlas, watch)
+    study = _load(files, quality, atlas, watch, files.id)
     study.files, study.hashes = files, _hashes(files)
     return study
 
@@ -164,6 +175,7 @@ def load_new_subjects(files: StudyFiles, fitted: Study, watch: Watch = None) -> 
     """Subjects to predict, read the way that the `fitted` study was."""
     trained = fitted.files or StudyFiles()
     confounds = pd.DataFrame() if fitted.confounds is None else fitted.confounds
+    typed_id = files.id
     files = files.replace(
         id=files.id or trained.id,
         images=files.images or (None if files.features else trained.images),
@@ -174,9 +186,11 @@ def load_new_subjects(files: StudyFiles, fitted: Study, watch: Watch = None) -> 
         genotypes=files.genotypes if len(fitted.snp_names) else None,
         snps=list(fitted.snp_names),
     )
-    new = _load(files, None, fitted.atlas if files.images else None, watch)
+    new = _load(files, None, fitted.atlas if files.images else None, watch, typed_id)
     if len(fitted.snp_names):
         blank = len(new.ids) if new.genotypes is None else new.genotypes.isna().all(axis=1).sum()
         if blank:
-            new.notes.append(f"{counted(blank, 'subject')} without genotypes: regions alone are used.")
+            new.notes.append(
+                f"{counted(blank, 'subject')} without genotypes: regions alone are used."
+            )
     return new

@@ -74,7 +74,9 @@ def stored_study(dataset: xr.Dataset) -> Study:
         pd.Series(texts(about["levels"])[dataset["group"].to_numpy()], ids),
         dataset["genotypes"].to_pandas() if "genotypes" in dataset else None,
         about["confounds"] and pd.DataFrame(about["confounds"], ids),
-        pd.DataFrame(dataset["network"].to_numpy(), regions, regions) if "network" in dataset else None,
+        pd.DataFrame(dataset["network"].to_numpy(), regions, regions)
+        if "network" in dataset
+        else None,
         case=about["case"],
         alleles=about["alleles"] and pd.DataFrame(**about["alleles"]),
         genes=about["genes"] and pd.DataFrame(about["genes"]),

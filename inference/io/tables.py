@@ -164,7 +164,11 @@ def _header_row(rows: list[Row], expected: set[str]) -> int:
     # The cell above the IDs may be empty.
     least = max(np.median(filled) - 1, 1)
     return next(
-        (i for i, n in enumerate(filled) if n >= max(least, 2) or (n >= least and not rows[i][1][0])),
+        (
+            i
+            for i, n in enumerate(filled)
+            if n >= max(least, 2) or (n >= least and not rows[i][1][0])
+        ),
         0,
     )
 
@@ -191,7 +195,12 @@ def read_table(path: str | Path, expected: Sequence[str | None] = ()) -> Table:
     header = [unescaped(name) for name in rows[start][1][: _width(rows[start][1])]]
     widths = [_width(cells) for _, cells in body]
     # R writes no header cell above the row names.
-    if np.median(widths) == len(header) + 1 == len(rows[start][1]) + 1 == min(len(r[1]) for r in body):
+    if (
+        np.median(widths)
+        == len(header) + 1
+        == len(rows[start][1]) + 1
+        == min(len(r[1]) for r in body)
+    ):
         header = ["", *header]
     for (line, cells), width in zip(body, widths, strict=True):
         if width > len(header) or (width > 1 and len(cells) < len(header)):

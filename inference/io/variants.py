@@ -118,6 +118,7 @@ def assemble(
     if "counted" in variants:
         letters = variants[["counted", "other"]].map(str.upper).replace(["0", "."], "")
         alleles = letters.set_axis(names)
+    table = pd.DataFrame(dosages, pd.Index(list(ids), dtype=object), names, np.float32)
     absent = sorted(choice.names.difference(names, variants["snp"]))
     notes = [f"Not in {path.name}: the SNP {listing(absent)}."] if absent else []
-    return Genotypes(pd.DataFrame(dosages, pd.Index(ids, dtype=object), names), alleles, notes)
+    return Genotypes(table, alleles, notes)

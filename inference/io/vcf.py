@@ -49,7 +49,7 @@ def read_vcf(path: Path, choice: SnpChoice) -> Genotypes:
     path = existing(path).resolve()
     rows, columns, several = [], [], 0
     try:
-        reader = cyvcf2.VCF(str(path), gts012=True, strict_gt=True, lazy=True)
+        reader = cyvcf2.VCF(str(path), gts012=True, strict_gt=True)
         ids = list(reader.samples)
         for record in _records(reader, path, choice) if ids else ():
             counted = record.ALT[0] if record.ALT else ""

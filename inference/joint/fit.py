@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Generator
 from concurrent.futures import Executor
+from typing import NamedTuple
 
 from neurolocus.inference.joint.chains import advance, sampler_ready, start_chains
 from neurolocus.inference.joint.kernel.arrays import SWEEPS_PER_BATCH
@@ -15,9 +16,18 @@ from neurolocus.inference.quality import screen
 from neurolocus.inference.running import Progress, Run, threads
 from neurolocus.inference.study import Study
 
-LEAST_BATCHES = 20
 CHUNK_SECONDS = 0.02  # per task; a stop or a new slider value waits for one round of them
 SPARE_SNPS = 64
+
+
+class Standard(NamedTuple):
+    """What counts as converged, beside the settings' precision."""
+
+    least_batches: int = 20
+    rhat: float = RHAT_LIMIT
+
+
+REPORTED = Standard()
 
 
 def joint_data(study: Study, settings: JointSettings) -> JointData:
@@ -29,13 +39,16 @@ def _whole_slots(batches: float) -> int:
     return math.ceil(batches / size) * size
 
 
-def _shortfall(posterior: Posterior, precision: float) -> float:
+def _shortfall(posterior: Posterior, precision: float, rhat: float) -> float:
     """About how many times longer the run must be. Below 1, it has converged."""
-    return max((posterior.error / precision) ** 2, (posterior.rhat - 1) / (RHAT_LIMIT - 1))
+    return max((posterior.error / precision) ** 2, (posterior.rhat - 1) / (rhat - 1))
 
 
 def sample_joint(
-    data: JointData, settings: JointSettings, executor: Executor | None = None
+    data: JointData,
+    settings: JointSettings,
+    executor: Executor | None = None,
+    standard: Standard = REPORTED,
 ) -> Generator[tuple[JointResult | None, Progress], None, None]:
     """Yield the result so far after each round of tasks.
 
@@ -49,7 +62,7 @@ def sample_joint(
     walkers = start_chains(grams, prior, w, settings.seed)
     ledger = Ledger()
     budget = _whole_slots(settings.max_sweeps / SWEEPS_PER_BATCH)
-    check_at, expected, chunk = LEAST_BATCHES, LEAST_BATCHES, 2
+    check_at, expected, chunk = standard.least_batches, standard.least_batches, 2
     capacity = min(len(w), 2 * int(w.sum()) + SPARE_SNPS)
     if not sampler_ready():
         loading = time.perf_counter()
@@ -68,7 +81,7 @@ def sample_joint(
 
         posterior, ending = ledger.posterior(), "stopped"
         if ledger.batches == check_at:
-            shortfall = _shortfall(posterior, settings.precision)
+            shortfall = _shortfall(posterior, settings.precision, standard.rhat)
             largest = int(posterior.delta.sum(axis=3).max())
             cramped = largest == capacity < len(w)
             capacity = min(len(w), max(capacity, 2 * largest))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from neurolocus.inference.errors import InputError
-from neurolocus.inference.joint.fit import joint_data, sample_joint
+from neurolocus.inference.joint.fit import Standard, joint_data, sample_joint
 from neurolocus.inference.joint.model import JointData
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.performance import Classification
@@ -18,7 +18,7 @@ from neurolocus.inference.transforms import name_hashes, scramble
 HELD_OUT = 0.2
 SMALLEST_GROUP = 5
 # Predictions average over draws, and need far less precision than probabilities that are read.
-PRECISION, MOST_SWEEPS = 0.02, 10_000
+PRECISION, MOST_SWEEPS, ROUGH = 0.025, 10_000, Standard(least_batches=6, rhat=1.1)
 
 
 def held_out(study: Study, seed: int) -> np.ndarray:
@@ -55,7 +55,7 @@ class Holdout:
     ) -> Generator[tuple[Classification | None, Progress], None, None]:
         data, test = self.parts
         quick = settings.replace(precision=PRECISION, max_sweeps=MOST_SWEEPS, prevalence=None)
-        for result, progress in sample_joint(data, quick):
+        for result, progress in sample_joint(data, quick, standard=ROUGH):
             if result is None or result.ending == "stopped":
                 yield None, progress
                 continue

@@ -115,5 +115,7 @@ def build_prior(data: JointData, settings: JointSettings) -> Prior:
         block_start=np.concatenate([[0], np.cumsum(np.bincount(data.block_of))]),
         block_snps=np.argsort(data.block_of, kind="stable"),
         block_of=data.block_of,
-        jump_cdf=np.empty(0) if robust or not data.block_of.size else _jump_cdf(data.grams, settings),
+        jump_cdf=np.empty(0)
+        if robust or not data.block_of.size
+        else _jump_cdf(data.grams, settings),
     )

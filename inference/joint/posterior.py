@@ -55,7 +55,9 @@ class Ledger:
         for name, values in new.items():
             if name not in self._arrays:
                 length = SLOTS * (DRAWS_PER_BATCH if name in DRAWS else 1)
-                self._arrays[name] = np.zeros((len(records), length, *values.shape[2:]), values.dtype)
+                self._arrays[name] = np.zeros(
+                    (len(records), length, *values.shape[2:]), values.dtype
+                )
         for batch in range(new["regions"].shape[1]):
             if self.batches == SLOTS * self.slot_size:
                 self._merge()

@@ -15,9 +15,7 @@ from neurolocus.inference.prepared import Matrices
 DRAWS = 96
 
 
-def _t_log_density(
-    distance: np.ndarray, log_det: np.ndarray, q: int, freedom: float
-) -> np.ndarray:
+def _t_log_density(distance: np.ndarray, log_det: np.ndarray, q: int, freedom: float) -> np.ndarray:
     constant = math.lgamma((freedom + q) / 2) - math.lgamma(freedom / 2)
     constant -= q / 2 * math.log(freedom * math.pi)
     return constant - log_det / 2 - (freedom + q) / 2 * np.log1p(distance / freedom)
@@ -118,7 +116,9 @@ def _averaged(
     data: JointData, settings: JointSettings, posterior: Posterior, new: Matrices, known: np.ndarray
 ) -> np.ndarray:
     """Probabilities at the study's own group shares, using only the SNPs in `known`."""
-    gamma, delta, tau = (thinned(d, DRAWS) for d in (posterior.gamma, posterior.delta, posterior.tau))
+    gamma, delta, tau = (
+        thinned(d, DRAWS) for d in (posterior.gamma, posterior.delta, posterior.tau)
+    )
     states = np.packbits(np.hstack([gamma, delta.reshape(len(delta), -1)]), axis=1)
     keys = np.array([state.tobytes() for state in states], dtype=object)
     _, distinct, repeats = np.unique(keys, return_index=True, return_counts=True)
@@ -127,7 +127,9 @@ def _averaged(
     gamma, new = gamma[:, in_use], Matrices(new.x[:, in_use], new.z)
     training = Matrices(data.for_prediction.x[:, in_use], data.for_prediction.z)
     groups = range(tau.shape[1])
-    fits = [group_slopes(training, data.codes == k, delta[:, k] & known, settings.h) for k in groups]
+    fits = [
+        group_slopes(training, data.codes == k, delta[:, k] & known, settings.h) for k in groups
+    ]
     robust = settings.model == "robust"
     mus = [] if robust else [mu_given_draws(fits[k], tau[:, k], settings) for k in groups]
     log_shares = np.log(np.bincount(data.codes))

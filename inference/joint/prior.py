@@ -8,7 +8,7 @@ from neurolocus.inference.joint.kernel.arrays import Network
 from neurolocus.inference.joint.kernel.ising import simulate_prior
 
 GRID = np.linspace(0.0, 2.0, 41)
-SWEEPS = 400
+SWEEPS = 240
 
 
 class PriorCurve(NamedTuple):

@@ -128,7 +128,7 @@ class JointResult:
         reason = np.where(mean_z >= spread_z, "mean", "spread").astype(object)
         reason[np.minimum(mean_z, spread_z) > CLEAR_Z] = "mean and spread"
 
-        x, codes, levels = self.data.for_selection.x, self.data.codes, self.study.levels
+        x, codes, levels = self.data.for_selection.x, self.data.codes, self.study.group_names
         within = x - np.array([x[codes == k].mean(axis=0) for k in range(len(levels))])[codes]
         sd = np.sqrt(np.maximum((within**2).sum(axis=0) / (len(x) - len(levels)), 1e-100))
         sd /= self.data.difference_scale

@@ -46,7 +46,9 @@ def group_slopes(
     variance = np.linalg.inv(zz + np.eye(places.shape[1]) / h)
     zx = (z.T @ x)[places] * used[:, :, None]
     z_mean = z_mean[places] * used
-    return Slopes(len(x) * share, in_use[places], used, z_mean, variance, zx, variance @ zx, x, x_mean)
+    return Slopes(
+        len(x) * share, in_use[places], used, z_mean, variance, zx, variance @ zx, x, x_mean
+    )
 
 
 def spread_out(count: int, most: int) -> np.ndarray:

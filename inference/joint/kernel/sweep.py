@@ -30,7 +30,7 @@ from neurolocus.inference.joint.kernel.snp_step import move_block
 @helper
 def _visit_chance(rate: float, items: int) -> float:
     """Informed weights: what is seldom included is seldom tried, but nothing is never tried."""
-    return min(1.0, 20.0 * rate + max(1.0 / 128.0, min(1.0 / 16.0, 32.0 / items)))
+    return min(1.0, 6.0 * rate + max(1.0 / 128.0, min(1.0 / 24.0, 32.0 / items)))
 
 
 @helper

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: run test lint bench browser
+
+run: $(VENV)/installed
+	$(BIN)/neurolocus app $(ARGS)
+
+# The second run compiles the kernels again, with every index checked.
+test: $(VENV)/installed-dev browser
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/test_kernel_exact.py
+
+# mypy and import-linter cannot follow setuptools' mapping of the folders, so they get links.
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p .typing/neurolocus
+	for part in app assets inference viewers; do ln -sfn ../../$$part .typing/neurolocus/$$part; done
+	$(BIN)/mypy
+	PYTHONPATH=.typing $(BIN)/lint-imports
+
+bench: $(VENV)/installed-dev browser
+	for name in engine page reading; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+
+browser: $(VENV)/installed-dev
+	@$(BIN)/python tests/get_chromium.py
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) ".[dev]"
+	touch $@ $(VENV)/installed

@@ -1,0 +1,24 @@
+"""What the shell gives each page."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import panel as pn
+from bokeh.document import Document
+
+from neurolocus.app.state import Workspace
+from neurolocus.viewers.link import Link
+
+
+class Frame(NamedTuple):
+    workspace: Workspace
+    link: Link
+    document: Document
+    fill: Callable[[dict[str, Any]], None]  # puts parts into the slots that the page's HTML names
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """Send new models to the browser in one message, once they are complete."""
+        with pn.io.hold(self.document), self.document.models.freeze():
+            yield

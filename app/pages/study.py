@@ -1,0 +1,245 @@
+"""The Study page: open files, confirm what they are, and look at the data."""
+
+import io
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+
+from neurolocus.app.components import PLAIN, Status, Upload, button
+from neurolocus.app.opening import Watch, is_set_up, open_config, open_demo, open_path
+from neurolocus.app.pages.frame import Frame
+from neurolocus.app.pages.study_form import StudyForm
+from neurolocus.app.pages.study_views import StudyViews
+from neurolocus.app.state import Opened, explained
+from neurolocus.inference.errors import InputError
+from neurolocus.inference.io.config import CONFIG_NAME, Config, config_text, save_config
+from neurolocus.inference.io.recognise import Folder, recognise, scan
+from neurolocus.inference.io.results import is_result
+from neurolocus.inference.joint.fit import joint_data
+from neurolocus.inference.joint.settings import JointSettings
+from neurolocus.inference.running import Run, once
+from neurolocus.inference.settings import StudyFiles
+
+POLL_MS = 50
+
+
+class StudyPage:
+    """Reading happens off the page's thread, and the open study changes only when it succeeds."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.workspace = frame, frame.workspace
+        self.form, self.status = StudyForm(), Status()
+        self.views: StudyViews | None = None
+        self._uploads: tempfile.TemporaryDirectory[str] | None = None
+        self._job: object = None
+        self._shown: Opened | None = None
+        self._loaded_files: dict[str, Any] = {}
+
+        self.path = pn.widgets.TextInput(
+            label="Folder on this computer", placeholder="~/my-study", **PLAIN
+        )
+        self.path.param.watch(lambda _: self._open_typed(), "enter_pressed")
+        sources = [
+            self.path,
+            button("Open folder", on_click=lambda _: self._open_typed()),
+            Upload(on_files=self._receive, on_problem=self._complain),
+            button(
+                "Open the demo",
+                on_click=lambda _: self._work(lambda _: open_demo(), self.workspace.open),
+            ),
+        ]
+        self.save = button("Save study.toml", on_click=lambda _: self._guarded(self._save))
+        self.download = pn.widgets.FileDownload(
+            label="Download study.toml", filename=CONFIG_NAME, callback=self._config_file, **PLAIN
+        )
+        actions = [
+            self.save,
+            self.download,
+            button("Load study", primary=True, on_click=lambda _: self._guarded(self._load)),
+            button("Go to Model", on_click=lambda _: self._guarded(self._go_on)),
+        ]
+        self.status.param.watch(lambda _: self._abandon(), "stops")
+        frame.fill({
+            "sources": pn.Column(*sources, styles={"gap": "8px"}, **PLAIN),
+            "actions": pn.Row(*actions, styles={"gap": "8px"}, **PLAIN),
+            "quality": self.form.quality,
+            "setup": self.form.setup,
+            "study_status": self.status,
+        })  # fmt: skip
+        for field in ("region", "snp"):
+            frame.link.on_change(field, lambda attr, old, new: self._follow_selection())
+        self.show()
+        if folder := self.workspace.unconfirmed:
+            self._open(folder)
+
+    def close(self) -> None:
+        self._job = None
+        if self._uploads:
+            self._uploads.cleanup()
+
+    def show(self) -> None:
+        """Show the open study, unless it is the one already shown."""
+        opened = self.workspace.opened
+        if opened is self._shown:
+            self._follow_selection()
+            return
+        self._shown, study = opened, opened.data.study
+        self.views = StudyViews(self.frame.link, opened.data)
+        self.frame.fill(self.views.parts)
+        folder = self.form.folder
+        if not folder or folder.path != opened.folder:
+            folder = scan(opened.folder) if opened.folder and opened.folder.is_dir() else None
+        self._propose(study.files or StudyFiles(), folder)
+        self.form.show_quality(study.quality)
+        self._loaded_files = self.form.files().values()
+        self._say("good", f"{opened.name} is open.", "Look it over below, or go to the Model page.")
+
+    def _follow_selection(self) -> None:
+        if self.views and self._shown is self.workspace.opened and self.workspace.page == "study":
+            with pn.io.hold(self.frame.document):
+                self.views.show()
+
+    def _say(self, tone: str, title: str, text: str = "", **more: Any) -> None:
+        self.status.content = {"tone": tone, "title": title, "text": text, **more}
+
+    def _complain(self, problem: str) -> None:
+        self._say("warn", "Nothing was changed.", problem)
+
+    def _guarded(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except (InputError, OSError) as error:
+            self._complain(explained(error))
+
+    def _work(self, work: Callable[[Watch], Any], then: Callable[[Any], None]) -> None:
+        """Newer work, or Stop, ends this work at its next image."""
+        self._job = job = {"done": 0.0}
+
+        def watch(done: float) -> None:
+            if job is not self._job:
+                raise InputError("Reading was stopped.")
+            job["done"] = done
+
+        run = Run(once(lambda: work(watch)))
+
+        def check() -> None:
+            if job is not self._job:
+                return
+            if not run.done:
+                self._say("", "Reading…", done=round(job["done"], 2))
+                self.frame.document.add_timeout_callback(check, POLL_MS)
+            elif run.error:
+                self._complain(explained(run.error))
+            else:
+                self._guarded(lambda: then(run.latest))
+
+        check()
+
+    def _abandon(self) -> None:
+        self._job = None
+        self._complain("Reading was stopped.")
+
+    def _open_typed(self) -> None:
+        if typed := (self.path.value_input or self.path.value).strip().strip("\"'"):
+            self._open(Path(typed).expanduser().resolve())
+        else:
+            self._complain("Type the path of a folder with your tables, a study.toml or a result.")
+
+    def _open(self, path: Path, name: str | None = None) -> None:
+        def look(watch: Watch) -> Opened | tuple[StudyFiles, Folder]:
+            if path.suffix in (".toml", ".nc") or (path.is_dir() and is_set_up(path)):
+                opened = open_path(path, watch)
+                return opened._replace(name=name or opened.name)
+            folder = scan(path.parent if path.is_file() else path)
+            return recognise(folder), folder
+
+        self._work(look, self._take)
+
+    def _take(self, found: Opened | tuple[StudyFiles, Folder]) -> None:
+        if isinstance(found, Opened):
+            self.workspace.open(found)
+            return
+        files, folder = found
+        if not folder.tables:
+            raise InputError(" ".join(folder.unreadable[:1]) or f"{folder.path} holds no tables.")
+        self._propose(files, folder)
+        todo = (
+            "Choose the value that means patient, then"
+            if files.group and not files.case
+            else "Then"
+        )
+        text = f"{todo} press Load study. {self.workspace.opened.name} stays open until you do."
+        self._say(
+            "warn" * bool(folder.unreadable),
+            "Check the set-up.",
+            " ".join([text, *folder.unreadable[:1]]),
+        )
+
+    def _propose(self, files: StudyFiles, folder: Folder | None) -> None:
+        with pn.io.hold(self.frame.document):
+            self.form.show(files, folder)
+            lasting = bool(folder) and not self._uploaded and not is_result(folder.path)
+            self.save.param.update(visible=lasting or not folder, disabled=not folder)
+            self.download.visible = not self.save.visible
+
+    @property
+    def _uploaded(self) -> bool:
+        folder = self.form.folder
+        return bool(folder and self._uploads) and folder.path == Path(self._uploads.name).resolve()
+
+    def _receive(self, files: dict[str, bytes]) -> None:
+        self._uploads = self._uploads or tempfile.TemporaryDirectory(prefix="neurolocus-")
+        folder = Path(self._uploads.name).resolve()
+
+        def keep() -> None:
+            for name, content in files.items():
+                (folder / name).write_bytes(content)
+            self._open(folder, "Uploaded study")
+
+        self._guarded(keep)
+
+    def _config(self) -> Config:
+        files, opened = self.form.files(), self.workspace.opened
+        # Tuned priors stay with their study, and another study starts from the defaults.
+        same = (self.form.folder and self.form.folder.path) == opened.folder
+        return Config(
+            files,
+            self.form.quality_settings(),
+            self.workspace.settings if same else JointSettings(),
+        )
+
+    def _load(self, then: str = "study") -> None:
+        config, opened = self._config(), self.workspace.opened
+        folder, uploaded = self.form.folder, self._uploaded
+
+        def load(watch: Watch) -> Opened:
+            if folder:
+                return open_config(
+                    "Uploaded study" if uploaded else folder.path.name, config, folder.path, watch
+                )
+            study = opened.study.with_quality(config.quality)
+            return Opened(opened.name, study, joint_data(study, config.joint), config.joint)
+
+        self._work(load, lambda loaded: self.workspace.open(loaded, then))
+
+    def _go_on(self) -> None:
+        config, study = self._config(), self.workspace.data.study
+        if (config.study.values(), config.quality.values()) == (
+            self._loaded_files,
+            study.quality.values(),
+        ):
+            self.workspace.page = "model"
+        else:
+            self._load(then="model")
+
+    def _save(self) -> None:
+        path = save_config(self._config(), self.form.folder.path)
+        self._say(
+            "good", "Saved.", f"Repeat it with: neurolocus joint --config {path} --out RESULT"
+        )
+
+    def _config_file(self) -> io.StringIO:
+        return io.StringIO(config_text(self._config(), self.form.folder.path))

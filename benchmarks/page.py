@@ -1,0 +1,106 @@
+"""Time the Model page in Chromium, from the user's action to the repainted canvas."""
+
+import time
+
+from timing import report
+
+from browser import Tab, chromium, running_app  # isort: skip
+
+VIEWS = {
+    "slices": "slices_values",
+    "network": "network_nodes",
+    "traces": "trace_lines",
+    "classification": "classified",
+}
+# Resolves with each figure's first repaint after its source changes, and the final verdict.
+RELEASE = """async ([input, value, views]) => {
+    const next = (signal) => new Promise((done) => {
+        const once = () => (signal.disconnect(once), done(performance.now()))
+        signal.connect(once)
+    })
+    const painted = Object.entries(views).map(async ([figure, source]) => {
+        await next(named(source).properties.data.change)
+        return await next(Bokeh.index.find_one(named(`${figure}_figure`)).repainted)
+    })
+    input.value = value
+    const start = performance.now()
+    for (const type of ["input", "change"]) input.dispatchEvent(new Event(type))
+    const times = await Promise.all(painted)
+    const verdict = window.verdict
+    while (!verdict.textContent.startsWith("Converged")) await new Promise(requestAnimationFrame)
+    await new Promise(requestAnimationFrame)
+    return [...times, performance.now()].map((time) => (time - start) / 1000)
+}"""
+WATCH_SLICES = """() => {
+    const view = Bokeh.index.find_one(named("slices_figure"))
+    window.response = new Promise((done) => {
+        let start = null
+        for (const type of ["keydown", "pointerup"]) {
+            addEventListener(type, (event) => (start ??= event.timeStamp), {capture: true, once: true})
+        }
+        view.repainted.connect(() => start && done((performance.now() - start) / 1000))
+    })
+}"""
+BRAIN = """() => named("slices_values")?.data.value.length
+    && named("slices_images").data.image.length"""
+
+
+def time_launch(browser: object) -> float:
+    started = time.perf_counter()
+    with running_app() as url:
+        page = Tab(browser, url).page
+        page.wait_for_function(BRAIN)
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        elapsed = time.perf_counter() - started
+        page.close()
+    return elapsed
+
+
+def time_sliders(tab: Tab) -> None:
+    page, moves = tab.page, []
+    page.locator("#model .verdict b").evaluate("(element) => (window.verdict = element)")
+    settings = {
+        "Regions expected": (-3, -5, -4),
+        "Pull of neighbours": (0.2, 0.9, 0.5),
+        "Size of SNP effects": (0.4, -0.4, 0),
+        "SNPs expected": (-2.1, -1.4, -1.7),
+    }
+    for label, values in settings.items():
+        slider = page.get_by_role("slider", name=label).element_handle()
+        for value in values:
+            moves.append(page.evaluate(RELEASE, [slider, value, VIEWS]))
+            tab.settle()
+            page.wait_for_timeout(400)
+    for name, times in zip([*VIEWS, "converged"], zip(*moves, strict=True), strict=True):
+        report(f"Slider release to {name}", times, 0.3 if name in VIEWS else None)
+
+
+def time_slices(tab: Tab) -> None:
+    page, slider = tab.page, tab.page.get_by_role("slider", name="Regions above")
+    actions = {
+        "Threshold to slices": lambda _: slider.press("ArrowLeft"),
+        "Click to slices": lambda turn: page.mouse.click(*tab.point("slices", 40 + 12 * turn, 110)),
+    }
+    for name, act in actions.items():
+        times = []
+        for turn in range(9):
+            page.wait_for_timeout(600)
+            page.evaluate(WATCH_SLICES)
+            act(turn)
+            times.append(page.evaluate("window.response"))
+        report(name, times, 0.03)
+
+
+def main() -> None:
+    with chromium() as browser:
+        with running_app() as url:
+            tab = Tab(browser, url)
+            tab.settle()
+            time_sliders(tab)
+            time_slices(tab)
+            tab.page.close()
+        report("Launch to first brain", [time_launch(browser) for _ in range(3)], 5)
+
+
+if __name__ == "__main__":
+    main()
