@@ -22,7 +22,8 @@ def _progress(label: str) -> Iterator[Callable[[float], None]]:
     from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-    with tqdm(total=1.0, desc=label, delay=1.0, leave=False, bar_format=layout, miniters=0) as bar:
+    pace = {"delay": 1.0, "miniters": 0, "mininterval": 0.1 if sys.stderr.isatty() else 5.0}
+    with tqdm(total=1.0, desc=label, leave=False, bar_format=layout, **pace) as bar:
         yield lambda done: bar.update(done - bar.n)
 
 

@@ -84,7 +84,8 @@ class Controls:
         h.disabled = w.disabled = self.thresholds["snp_threshold"].disabled = not snps
         if snps:
             h.hint = f"Expects an allele to shift a region by about {settings.h**0.5:.2g} SD."
-            w.hint = f"Expects about {_about(values['w'] * snps)} of {counted(snps, 'SNP')} to act in each group."
+            share = f"{_about(values['w'] * snps)} of {counted(snps, 'SNP')}"
+            w.hint = f"Expects about {share} to act in each group."
         else:
             h.hint = w.hint = self.thresholds["snp_threshold"].hint = "Needs genotypes."
         self._describe_regions(e, f)
@@ -99,7 +100,8 @@ class Controls:
             return
         least = "at least" if f.value > GRID[-1] else "about"
         regions = counted(len(data.short_names), "region")
-        e.hint = f"Expects {least} {_about(curve.expected(f.value))} of {regions} to differ between the groups."
+        share = f"{_about(curve.expected(f.value))} of {regions}"
+        e.hint = f"Expects {least} {share} to differ between the groups."
         if f.disabled:
             return
         f.mark = curve.transition

@@ -42,8 +42,8 @@ def explained(error: Exception) -> str:
 class Workspace(param.Parameterized):
     """`result` and `held_out` are of the current settings, or None."""
 
-    opened = param.ClassSelector(class_=Opened)
-    settings = param.ClassSelector(class_=JointSettings)
+    opened: Opened = param.ClassSelector(class_=Opened)
+    settings: JointSettings = param.ClassSelector(class_=JointSettings)
     result = param.ClassSelector(class_=JointResult)
     held_out = param.ClassSelector(class_=(Classification, str), doc="Or why there is none.")
     curve = param.ClassSelector(class_=PriorCurve)
@@ -89,7 +89,7 @@ class Workspace(param.Parameterized):
             self._start(opened.result and self._selected(opened.result))
 
     def tune(self, **changes: Any) -> None:
-        """Thresholds reselect from the same draws. Anything else cancels the fit and starts anew."""
+        """Thresholds reselect from the same draws. Anything else starts a new fit."""
         changes = {
             name: new for name, new in changes.items() if new != getattr(self.settings, name)
         }

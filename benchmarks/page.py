@@ -36,7 +36,8 @@ WATCH_SLICES = """() => {
     window.response = new Promise((done) => {
         let start = null
         for (const type of ["keydown", "pointerup"]) {
-            addEventListener(type, (event) => (start ??= event.timeStamp), {capture: true, once: true})
+            const note = (event) => (start ??= event.timeStamp)
+            addEventListener(type, note, {capture: true, once: true})
         }
         view.repainted.connect(() => start && done((performance.now() - start) / 1000))
     })

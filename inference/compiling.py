@@ -30,7 +30,7 @@ def kernel(function: F) -> F:
     # numba's cache misses edits to helpers in other files, but it files entries by name.
     sources = [Path(__file__), Path(__file__).with_name("by_reference.py")]
     sources += sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
-    checked = bytes([bool(numba.config.BOUNDSCHECK)])  # type: ignore[attr-defined]
+    checked = bytes([bool(numba.config.BOUNDSCHECK)])
     digest = hashlib.sha256(checked + b"".join(path.read_bytes() for path in sources))
     function.__qualname__ += "_" + digest.hexdigest()[:12]
     return cast(F, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))

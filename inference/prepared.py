@@ -196,7 +196,7 @@ class Prepared:
                 )
         for name, values in self.adjustment.design.unseen(table).items():
             raise InputError(
-                f"The model has never seen {name} {listing(map(as_text, values))}, so it cannot adjust for it. "
-                f"Refit with subjects from there, or without '{name}', or leave those subjects out."
+                f"The model has never seen {name} {listing(map(as_text, values))}, so it cannot "
+                f"adjust for it. Refit with such subjects or without '{name}', or leave them out."
             )
         return table

@@ -9,7 +9,8 @@ _NOT_ANATOMY = {
 }  # fmt: skip
 _SPELLINGS = {
     "thal": "thalamus", "caud": "caudate", "put": "putamen", "pal": "pallidum",
-    "hippo": "hippocampus", "amyg": "amygdala", "accumb": "accumbens", "latvent": "lateralventricle",
+    "hippo": "hippocampus", "amyg": "amygdala", "accumb": "accumbens",
+    "latvent": "lateralventricle",
     "thalamusproper": "thalamus", "accumbensarea": "accumbens", "cerebellum": "cerebelum",
     "entorhil": "entorhinal", "supramargil": "supramarginal",
 }  # fmt: skip

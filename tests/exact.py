@@ -50,10 +50,14 @@ def published_posterior(x, z, codes, network, s, delta_prior):
     pairs = np.einsum("gi,ij,gj->g", gammas, np.triu(network, 1), gammas)
     base = s.e * gammas.sum(axis=1) + s.f * pairs + ~gammas @ null
     choices = np.array(list(product(range(len(deltas)), repeat=len(by_group))))
-    log_joint = np.array([
-        base + sum(t[d] for t, d in zip(by_group, choice, strict=True)) + delta_prior(deltas[choice])
-        for choice in choices
-    ])  # fmt: skip
+    log_joint = np.array(
+        [
+            base
+            + sum(t[d] for t, d in zip(by_group, choice, strict=True))
+            + delta_prior(deltas[choice])
+            for choice in choices
+        ]
+    )
     joint = np.exp(log_joint - logsumexp(log_joint))
     return joint.sum(axis=0) @ gammas, joint.sum(axis=1), deltas[choices]
 

@@ -57,3 +57,11 @@ def left_phantom():
 
 def reoriented(image, order, signs):
     return image.as_reoriented(np.column_stack([order, signs]))
+
+
+def abide_options(reference):
+    """All but --id and --case."""
+    folder = reference / "abide"
+    sides = "".join(f"--features {folder}/{side}.aparc_table_volume.tsv " for side in ("lh", "rh"))
+    subjects = f"--subjects {folder}/Phenotypic_V1_0b_preprocessed1.csv"
+    return f"{sides} {subjects} --group DX_GROUP --atlas desikan"

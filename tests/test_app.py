@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browser import Tab, chromium, running_app
-from studies import left_phantom, reoriented, table
+from studies import abide_options, left_phantom, reoriented, table
 
 from neurolocus.app.cli import main
 from neurolocus.inference import JointSettings, Study, fit_joint, load_result, save_result
@@ -268,12 +268,8 @@ def test_abide_from_the_study_page_and_from_its_result(open_tab, demo_url, refer
     press(tab, "Go to Model")
     tab.settle()
 
-    line = f"joint --features {data}/lh.aparc_table_volume.tsv --features {data}/rh.aparc_table_volume.tsv"
-    line += f" --subjects {data}/Phenotypic_V1_0b_preprocessed1.csv --id FILE_ID --group DX_GROUP --case 1"
-    assert (
-        main(f"{line} --adjust AGE_AT_SCAN,SEX,SITE_ID --atlas desikan --out {tmp_path}".split())
-        == 0
-    )
+    line = f"joint {abide_options(reference)} --id FILE_ID --case 1"
+    assert main(f"{line} --adjust AGE_AT_SCAN,SEX,SITE_ID --out {tmp_path}".split()) == 0
     pip = load_result(tmp_path).regions["pip"]
     np.testing.assert_allclose(tab.data("slices_values", "value"), pip)
     with running_app(tmp_path) as url:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from studies import left_phantom
+from studies import abide_options, left_phantom
 
 from neurolocus.app.cli import main
 from neurolocus.inference import InputError, fit_joint, load_result, load_study, save_result
@@ -142,7 +142,8 @@ def test_bad_input_exits_2_and_writes_nothing(folder, capsys, options, message):
 
 
 def test_help_imports_nothing_slow():
-    code = "import sys, neurolocus.app.cli as c; c.build_parser(); print({'pandas', 'numba', 'panel'} & set(sys.modules))"
+    code = "import sys, neurolocus.app.cli as c; c.build_parser(); "
+    code += "print({'pandas', 'numba', 'panel'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -172,9 +173,7 @@ def test_images_go_to_a_table_or_straight_to_the_model(tmp_path, monkeypatch):
 
 @pytest.mark.reference
 def test_abide_runs_as_it_is(reference, tmp_path, capsys):
-    data = reference / "abide"
-    line = f"joint --features {data}/lh.aparc_table_volume.tsv --features {data}/rh.aparc_table_volume.tsv"
-    line += f" --subjects {data}/Phenotypic_V1_0b_preprocessed1.csv --group DX_GROUP --atlas desikan --out {tmp_path}"
+    line = f"joint {abide_options(reference)} --out {tmp_path}"
     assert run(line) == 2
     assert "Give --id FILE_ID" in capsys.readouterr().err
     assert run(f"{line} --id FILE_ID --case 1") == 0

@@ -33,7 +33,8 @@ TEXTS = {
     + "".join(
         f"f {i} 0 0 1 -9 {v}\n" for i, v in zip(IDS, ["2 1", "1 NA", "0 2", "2 2"], strict=True)
     ),
-    "turned.traw": "CHR SNP (C)M POS COUNTED ALT f_007 b_1_b_1 0_c d_d\n1 rs1 0 100 A G 0 1 2 0\n1 rs2 0 200 C T 1 NA 2 2\n",
+    "turned.traw": "CHR SNP (C)M POS COUNTED ALT f_007 b_1_b_1 0_c d_d\n"
+    "1 rs1 0 100 A G 0 1 2 0\n1 rs2 0 200 C T 1 NA 2 2\n",
 }
 
 

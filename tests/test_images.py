@@ -89,7 +89,8 @@ LABEL_FILES = {
     "list.txt": "10 Right box\n3 Left box\n12 Dot\n",
     "list.csv": "3,Left box\n10,Right box\n12,Dot\n",
     "dseg.tsv": "index\tname\tcolor\n12\tDot\t#fff\n3\tLeft box\t#fff\n10\tRight box\t#fff\n",
-    "lut.txt": "# No. Name R G B A\n0 Unknown 0 0 0 0\n3  Left box  1 2 3 0\n10 Right box 1 2 3 0\n12 Dot 1 2 3 0\n",
+    "lut.txt": "# No. Name R G B A\n0 Unknown 0 0 0 0\n"
+    "3  Left box  1 2 3 0\n10 Right box 1 2 3 0\n12 Dot 1 2 3 0\n",
     "bare.txt": "\n".join(
         {3: NAMES[0], 10: NAMES[1], 12: NAMES[2]}.get(v, f"spare {'x' * v}") for v in range(1, 13)
     ),

@@ -143,7 +143,7 @@ def snp_factor(grams, prior, chain, fit, k, r):
 def region_factor(grams, prior, fit, j, tau, noise):
     mu = np.zeros_like(grams.x_mean)
     for k in range(len(tau)):
-        mean, variance = mu_conditional(grams.count[k], prior, fit, k, j, tau[k])
+        mean, variance = mu_conditional(grams.people[k], prior, fit, k, j, tau[k])
         mu[k, j] = mean + np.sqrt(variance) * noise[k]
     return region_log_factor(grams, prior, fit, j, mu, tau)
 

@@ -113,7 +113,8 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
 
 
 def test_freesurfer_zeros_are_missing_and_totals_are_not_regions(tmp_path):
-    text = "Measure:volume\tLeft-Thalamus-Proper\tRight-Thalamus\tBrainSegVolNotVent\teTIV\ns1\t0\t7000\t1\t2\ns2\t7100\t7200\t1\t2\n"
+    text = "Measure:volume\tLeft-Thalamus-Proper\tRight-Thalamus\tBrainSegVolNotVent\teTIV\n"
+    text += "s1\t0\t7000\t1\t2\ns2\t7100\t7200\t1\t2\n"
     found = read(tmp_path, text).table
     np.testing.assert_array_equal(found, [[np.nan, 7000], [7100, 7200]])
     assert read(tmp_path, text.replace("Measure:volume", "id")).table.iloc[0, 0] == 0

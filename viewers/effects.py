@@ -7,6 +7,7 @@ from neurolocus.viewers import theme
 from neurolocus.viewers.link import Link, select_on_tap
 
 MOST_REGIONS = 8
+STYLES = ("normal", "bold")
 
 
 def unit(result: JointResult) -> str:
@@ -36,18 +37,19 @@ class SnpEffects:
         current, regions = self.link.region, result.selected_regions
         if current >= 0 and current not in regions:
             regions = np.append(regions, current)
-        groups = np.flatnonzero(result.assessed[:, snp])
+        groups = np.flatnonzero(result.assessed[:, snp]).tolist()
         effects = [result.effect(k, snp, regions) for k in groups]
         size = np.max(
             [np.abs(effect.mean) for effect in effects] or [np.zeros(len(regions))], axis=0
         )
         rows = np.sort(np.argsort(np.where(regions == current, -np.inf, -size))[:MOST_REGIONS])
         colours, marks = theme.group_colours(len(result.acting)), []
+        groups_named, names = result.study.group_names, result.data.short_names
         for turn, (k, (mean, lower, upper)) in enumerate(zip(groups, effects, strict=True)):
             fill = colours[k] if result.acting[k, snp] else "#ffffff"
             for row, i in enumerate(rows):
                 y = -row + 0.56 * ((turn + 0.5) / len(groups) - 0.5)
-                tip = f"{result.study.group_names[k]}: {mean[i]:.2f} ({lower[i]:.2f} to {upper[i]:.2f})"
+                tip = f"{groups_named[k]}: {mean[i]:.2f} ({lower[i]:.2f} to {upper[i]:.2f})"
                 marks.append(
                     (mean[i], lower[i], upper[i], y, colours[k], fill, int(regions[i]), tip)
                 )
@@ -55,7 +57,7 @@ class SnpEffects:
         width = (high - low) or 1.0
         theme.fill(self.marks, marks)
         theme.fill(self.texts, [
-            (low - 0.6 * width, -row, theme.shortened(result.data.short_names[j], 19), "bold" if j == current else "normal")
+            (low - 0.6 * width, -row, theme.shortened(names[j], 19), STYLES[int(j == current)])
             for row, j in enumerate(regions[rows])
         ])  # fmt: skip
         theme.fill(

@@ -19,7 +19,7 @@ MOST_LINKED, MOST_LABELS, MOST_EDGES, MOST_SNPS = 40, 7, 24, 6
 def _outline() -> tuple[np.ndarray, np.ndarray]:
     """The brain seen from above."""
     template = shipped_volume("template")
-    inside = (template.values > 0).any(axis=2)
+    inside = template.values.max(axis=2) > 0
     rows = np.flatnonzero(inside.any(axis=0))
     half = np.array([np.ptp(np.flatnonzero(inside[:, row])) / 2 for row in rows])
     half = np.convolve(np.pad(half, 3, "edge"), np.ones(7) / 7, "valid")
@@ -88,7 +88,7 @@ class Network:
     def show(self, result: JointResult, group: int | None = None, whole: bool = False) -> None:
         """One group or all; around the selected regions or the `whole` brain."""
         link, pip = self.link, result.posterior.regions.pip
-        places = self.places * [-1 if link.radiological and self.anatomical else 1, 1]
+        places: np.ndarray = self.places * [-1 if link.radiological and self.anatomical else 1, 1]
         chosen = [j for j in result.selected_regions if self.placed[j]]
         chosen = sorted(chosen, key=lambda j: -round(pip[j], 2))[:MOST_LINKED]
         groups = range(len(result.study.group_names)) if group is None else [group]
@@ -214,7 +214,7 @@ class Network:
             )
             drop = 0.17 + 0.13 * (turn % 2) * (len(shown) > 4)
             texts.append((x, y - drop * reach, theme.shortened(name, 13), "center"))
-            for k in where:
+            for k in where.tolist():
                 mean, lower, upper = result.effect(k, snp, np.array(chosen))
                 for i in [i for i in np.argsort(-np.abs(mean)) if lower[i] * upper[i] > 0][:8]:
                     links.append(

@@ -26,7 +26,8 @@ def region_rows(result: JointResult, current: int) -> dict[str, Any]:
     order = result.ranked_regions[:MOST_ROWS].tolist()
     for j in order + [current] * (current >= 0 and current not in order):
         size = signed(table["difference"][j])
-        tip = f"{table['contrast'][j]}: {size} SD, 95% interval {signed(table['lower'][j])} to {signed(table['upper'][j])}"
+        interval = f"{signed(table['lower'][j])} to {signed(table['upper'][j])}"
+        tip = f"{table['contrast'][j]}: {size} SD, 95% interval {interval}"
         if table["differs_in"][j] == "spread":
             size, tip = (
                 f"spread ×{table['sd_ratio'][j]:.2f}",

@@ -45,7 +45,8 @@ def plot(
     """A figure with fixed ranges. It has an axis where it has a label, which may be ""."""
     defaults = {"x_range": Range1d(0, 1), "y_range": Range1d(0, 1), "sizing_mode": "stretch_both"}
     made = figure(
-        name=f"{name}_figure", tools="", toolbar_location=None, outline_line_color=None, min_border=4,
+        name=f"{name}_figure", tools="", toolbar_location=None, outline_line_color=None,
+        min_border=4,
         x_axis_type=None if x_label is None else "linear",
         y_axis_type=None if y_label is None else "linear",
         **defaults | options,

@@ -3,7 +3,7 @@
 from typing import Any
 
 import panel as pn
-from bokeh.models import Checkbox
+from bokeh.models import CheckboxGroup, CustomJS
 
 from neurolocus.app.components import PLAIN, STYLES, Table, Text, figure_pane, placeholder, select
 from neurolocus.inference.join_report import join_lines
@@ -36,10 +36,11 @@ class LiveViews:
         groups = {f"Only {level}": k for k, level in enumerate(study.group_names)}
         self.group = select("", {"All groups": -1} | groups, css_classes=["small"])
         self.extent = select("", {"Selected": False, "Whole brain": True}, css_classes=["small"])
-        radiological = Checkbox(
-            label="Radiological", disabled=not study.atlas, margin=0, stylesheets=[STYLES]
+        radiological = CheckboxGroup(
+            labels=["Radiological"], disabled=not study.atlas, margin=0, stylesheets=[STYLES]
         )
-        radiological.js_link("active", link, "radiological")
+        flip = CustomJS(args={"link": link}, code="link.radiological = cb_obj.active.length > 0")
+        radiological.js_on_change("active", flip)
         self.parts: dict[str, Any] = {
             "slices": figure_pane(self.slices) if self.slices else placeholder(NEEDS_ATLAS),
             "radiological": pn.pane.Bokeh(radiological, margin=0),
@@ -96,7 +97,7 @@ class HeldOutViews:
         count, largest = len(held_out.codes), theme.shortened(self.levels[held_out.majority], 16)
         self.accuracy.say([
             (f"{held_out.right} of {count} right ({held_out.right / count:.0%}). ", "strong"),
-            (f"Always answering “{largest}” gets {held_out.majority_right} ({held_out.majority_right / count:.0%}).",),
+            (f"Always answering “{largest}” gets {held_out.majority_right / count:.0%}.",),
         ])  # fmt: skip
 
 
@@ -111,9 +112,11 @@ class DetailViews:
         }
         self.notes = Text(css_classes=["notes"])
         self.parts: dict[str, Any] = {
-            "measured": figure_pane(self.values), "means": figure_pane(self.means), "notes": self.notes,
+            "measured": figure_pane(self.values),
+            "means": figure_pane(self.means),
+            "notes": self.notes,
             **self.captions,
-        }  # fmt: skip
+        }
         if self.has_snps:
             self.probabilities, self.effects = SnpProbabilities(link, data), SnpEffects(link)
             self.snps = Table(picks="snp", cut="snp_threshold")

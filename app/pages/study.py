@@ -181,14 +181,14 @@ class StudyPage:
     def _propose(self, files: StudyFiles, folder: Folder | None) -> None:
         with pn.io.hold(self.frame.document):
             self.form.show(files, folder)
-            lasting = bool(folder) and not self._uploaded and not is_result(folder.path)
+            lasting = folder is not None and not self._uploaded and not is_result(folder.path)
             self.save.param.update(visible=lasting or not folder, disabled=not folder)
             self.download.visible = not self.save.visible
 
     @property
     def _uploaded(self) -> bool:
         folder = self.form.folder
-        return bool(folder and self._uploads) and folder.path == Path(self._uploads.name).resolve()
+        return bool(folder and self._uploads and folder.path == Path(self._uploads.name).resolve())
 
     def _receive(self, files: dict[str, bytes]) -> None:
         self._uploads = self._uploads or tempfile.TemporaryDirectory(prefix="neurolocus-")
@@ -236,10 +236,12 @@ class StudyPage:
             self._load(then="model")
 
     def _save(self) -> None:
+        assert self.form.folder
         path = save_config(self._config(), self.form.folder.path)
         self._say(
             "good", "Saved.", f"Repeat it with: neurolocus joint --config {path} --out RESULT"
         )
 
     def _config_file(self) -> io.StringIO:
+        assert self.form.folder
         return io.StringIO(config_text(self._config(), self.form.folder.path))

@@ -69,8 +69,8 @@ def _check_sides(regions: pd.DataFrame, image: Path) -> None:
         first = regions[wrong].iloc[0]
         raise InputError(
             f"{image.name}: {wrong.sum()} of {np.count_nonzero(sides)} regions named left or right "
-            f"are on the other side, such as '{first['name']}' at x = {first['x']:.0f} mm. The image "
-            "is mirrored or the names are shifted. Use a correct copy, or correct the names."
+            f"are on the other side, such as '{first['name']}' at x = {first['x']:.0f} mm. "
+            "The image is mirrored or the names are shifted. Correct one of them."
         )
 
 

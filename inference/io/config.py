@@ -74,23 +74,27 @@ def read_config(path: str | Path) -> Config:
         if isinstance(text := study.get(name), str):
             study[name] = [text] if name == "features" else [s.strip() for s in text.split(",")]
     try:
-        config = Config(**{name: SECTIONS[name](**values) for name, values in sections.items()})  # type: ignore[arg-type]
+        config = Config(**{name: SECTIONS[name](**values) for name, values in sections.items()})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     config.study = absolute(config.study, path.parent)
     return config
 
 
+def portable(text: str, folder: Path) -> str:
+    """A path as `folder` records it: relative if under its parent, so that they move together."""
+    path, folder = Path(text).resolve(), folder.resolve()
+    near = path.is_relative_to(folder.parent)
+    return (Path(os.path.relpath(path, folder)) if near else path).as_posix()
+
+
+def relative(files: StudyFiles, folder: Path) -> StudyFiles:
+    return with_paths(files, lambda path: portable(path, folder), Path())
+
+
 def config_text(config: Config, folder: Path) -> str:
-    """For a study.toml in `folder`. Files under its parent get relative paths, to move with it."""
-    folder = folder.resolve()
-
-    def portable(text: str) -> str:
-        path = Path(text).resolve()
-        near = path.is_relative_to(folder.parent)
-        return (Path(os.path.relpath(path, folder)) if near else path).as_posix()
-
-    parts = vars(config) | {"study": with_paths(config.study, portable, Path())}
+    """For a study.toml in `folder`."""
+    parts = vars(config) | {"study": relative(config.study, folder)}
     sections = {
         name: {key: value for key, value in part.values().items() if value not in (None, [])}
         for name, part in parts.items()

@@ -26,7 +26,7 @@ def _counts(table: Table, places: Sequence[int]) -> np.ndarray:
     if (wrong := (values < 0) | (values > 2)).any():
         row, column = np.argwhere(wrong)[0]
         raise InputError(
-            f"{table.where(row, places[column])}: {values[row, column]:g} is not a count of alleles "
+            f"{table.where(row, places[column])}: {values[row, column]:g} is not an allele count "
             "from 0 to 2. Leave a missing call empty, and remove columns that are not SNPs."
         )
     return values

@@ -80,7 +80,7 @@ def _group_column(table: Table) -> str | None:
 
 def _holds_genotypes(table: Table) -> bool:
     cells = [text for text in table.cells[:50, 1:200].ravel() if not is_missing(text)]
-    return bool(cells) and np.mean([_CALL.fullmatch(text) is not None for text in cells]) > 0.9
+    return sum(_CALL.fullmatch(text) is not None for text in cells) > 0.9 * len(cells)
 
 
 def _shared_ids(subjects: Table, other: Table) -> tuple[float, int]:
@@ -163,7 +163,6 @@ def recognise(folder: Folder) -> StudyFiles:
     if not (regions or files.images):
         with suppress(InputError):
             regions = list(read_features(subjects, None, [files.group or "", *files.adjust]).table)
-            files.features = [str(subjects_path)]
-    files.atlas = _atlas_for(regions) if regions else "aal" if files.images else None
-    files.genotypes = str(genotypes[0]) if genotypes else None
-    return files
+            files = files.replace(features=[str(subjects_path)])
+    atlas = _atlas_for(regions) if regions else "aal" if files.images else None
+    return files.replace(atlas=atlas, genotypes=str(genotypes[0]) if genotypes else None)

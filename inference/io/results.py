@@ -19,7 +19,13 @@ from neurolocus.inference.io.config import (
     check_version,
     config_text,
 )
-from neurolocus.inference.io.study_store import stored_study, study_dataset, texts, to_json
+from neurolocus.inference.io.study_store import (
+    input_hashes,
+    stored_study,
+    study_dataset,
+    texts,
+    to_json,
+)
 from neurolocus.inference.io.writing import csv_text, whole_folder
 from neurolocus.inference.join_report import join_report
 from neurolocus.inference.joint.model import JointData
@@ -51,7 +57,7 @@ def check_result_folder(folder: Path, overwrite: bool) -> None:
         )
 
 
-def _tree(result: JointResult) -> xr.DataTree:
+def _tree(result: JointResult, folder: Path) -> xr.DataTree:
     posterior, study, data = result.posterior, result.study, result.data
     draw = ("chain", "draw")
     coords = {
@@ -76,6 +82,7 @@ def _tree(result: JointResult) -> xr.DataTree:
         if (estimate := getattr(posterior, name)).error.size:
             estimates[name] = (("chain", *dimensions), estimate.by_chain)
             estimates[f"{name}_mcse"] = (dimensions, estimate.error)
+    density = {"lp": (draw, posterior.log_density)}
     attributes = {
         "format_version": FORMAT_VERSION,
         "method": "joint",
@@ -87,13 +94,13 @@ def _tree(result: JointResult) -> xr.DataTree:
     return xr.DataTree.from_dict({
         "/": xr.Dataset(attrs=attributes),
         "posterior": xr.Dataset(draws, coords),
-        "sample_stats": xr.Dataset({"lp": (draw, posterior.log_density)}, {d: coords[d] for d in draw}),
+        "sample_stats": xr.Dataset(density, {name: coords[name] for name in draw}),
         "estimates": xr.Dataset(estimates),
-        "study": study_dataset(study),
+        "study": study_dataset(study, folder),
     })  # fmt: skip
 
 
-def _run_record(result: JointResult) -> dict[str, Any]:
+def _run_record(result: JointResult, folder: Path) -> dict[str, Any]:
     study = result.study
     packages = ("neurolocus", "numpy", "scipy", "numba", "pandas")
     return {
@@ -111,7 +118,7 @@ def _run_record(result: JointResult) -> dict[str, Any]:
         "notes": study.notes + result.notes,
         "join": join_report(study),
         "exclusions": [item._asdict() for item in study.exclusions],
-        "inputs": study.hashes,
+        "inputs": input_hashes(study, folder),
         "versions": {"python": platform.python_version()} | {n: version(n) for n in packages},
     }
 
@@ -121,8 +128,11 @@ def save_result(result: JointResult, folder: str | Path, overwrite: bool = False
     check_result_folder(folder, overwrite)
     config = Config(result.study.files or StudyFiles(), result.study.quality, result.settings)
     files = {f"{name}.csv": csv_text(getattr(result, name)) for name in TABLES}
-    files |= {"run.json": to_json(_run_record(result), 2), CONFIG_NAME: config_text(config, folder)}
-    tree = _tree(result)
+    files |= {
+        "run.json": to_json(_run_record(result, folder), 2),
+        CONFIG_NAME: config_text(config, folder),
+    }
+    tree = _tree(result, folder)
     packed = {
         node.path: {
             name: {"zlib": True, "complevel": 1} for name, v in node.items() if v.size > 4096
@@ -135,9 +145,9 @@ def save_result(result: JointResult, folder: str | Path, overwrite: bool = False
         tree.to_netcdf(partial / RESULT_NAME, engine="h5netcdf", encoding=packed)
 
 
-def _result(tree: xr.DataTree) -> JointResult:
+def _result(tree: xr.DataTree, folder: Path) -> JointResult:
     settings = JointSettings(**json.loads(tree.attrs["settings"]))
-    data = JointData(stored_study(tree["study"].to_dataset()), settings.transform)
+    data = JointData(stored_study(tree["study"].to_dataset(), folder), settings.transform)
     draws, stored = tree["posterior"].to_dataset(), tree["estimates"].to_dataset()
     tau = draws["tau"].to_numpy()
     chains, _, groups = tau.shape
@@ -167,7 +177,7 @@ def load_result(folder: str | Path) -> JointResult:
     try:
         with xr.open_datatree(path, engine="h5netcdf") as tree:
             check_version(int(tree.attrs["format_version"]), path)
-            return _result(tree.load())
+            return _result(tree.load(), path.parent)
     except InputError:
         raise
     except (OSError, KeyError, ValueError, RuntimeError) as error:

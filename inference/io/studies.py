@@ -62,8 +62,8 @@ def _subject_ids(table: Table, column: str | None, wanted: pd.Index) -> pd.Index
     # Small whole numbers match a column of ages or scores by accident.
     if not overlap[place] and 2 * overlap[best] > len(wanted) and not wanted[0].isdigit():
         raise InputError(
-            f"{table.name}: the IDs in '{table.header[place]}' ({listing(table.ids(place), 2)}) are "
-            f"not those of the brain measures, but '{table.header[best]}' has them. "
+            f"{table.name}: the IDs in '{table.header[place]}' ({listing(table.ids(place), 2)}) "
+            f"are not those of the brain measures, but '{table.header[best]}' has them. "
             f"Give --id {table.header[best]}."
         )
     return table.ids(place)

@@ -1,6 +1,7 @@
 """A screened study as netCDF data, so that a result opens without its input files."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from neurolocus.inference.atlas import Atlas, Volume, shipped_atlas
+from neurolocus.inference.io.config import absolute, portable, relative
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 from neurolocus.inference.study import Exclusion, Study
 
@@ -23,7 +25,11 @@ def texts(names: object) -> np.ndarray:
     return np.array(names, dtype=object)
 
 
-def study_dataset(study: Study) -> xr.Dataset:
+def input_hashes(study: Study, folder: Path) -> dict[str, str]:
+    return {portable(path, folder): digest for path, digest in study.hashes.items()}
+
+
+def study_dataset(study: Study, folder: Path) -> xr.Dataset:
     arrays: dict[str, Any] = {
         "features": (("subject", "region"), study.features.to_numpy()),
         "group": ("subject", study.codes),
@@ -44,9 +50,9 @@ def study_dataset(study: Study) -> xr.Dataset:
         "simulated": study.simulated,
         "exclusions": study.exclusions,
         "notes": study.notes,
-        "hashes": study.hashes,
+        "hashes": input_hashes(study, folder),
         "quality": study.quality.values(),
-        "files": study.files and study.files.values(),
+        "files": study.files and relative(study.files, folder).values(),
         "alleles": None if study.alleles is None else study.alleles.to_dict("split"),
         "confounds": None if study.confounds is None else study.confounds.to_dict("list"),
         "genes": None if study.genes is None else study.genes.to_dict("list"),
@@ -59,7 +65,7 @@ def study_dataset(study: Study) -> xr.Dataset:
     return xr.Dataset(arrays, coords)
 
 
-def stored_study(dataset: xr.Dataset) -> Study:
+def stored_study(dataset: xr.Dataset, folder: Path) -> Study:
     about = json.loads(dataset["about"].item())
     features = dataset["features"].to_pandas()
     ids, regions = features.index, features.columns
@@ -85,6 +91,7 @@ def stored_study(dataset: xr.Dataset) -> Study:
     )
     study.atlas, study.levels, study.screened = atlas, tuple(about["levels"]), True
     study.exclusions = [Exclusion(*item) for item in about["exclusions"]]
-    study.notes, study.hashes = about["notes"], about["hashes"]
-    study.files = about["files"] and StudyFiles(**about["files"])
+    study.notes = about["notes"]
+    study.hashes = {str((folder / path).resolve()): text for path, text in about["hashes"].items()}
+    study.files = about["files"] and absolute(StudyFiles(**about["files"]), folder)
     return study

@@ -138,7 +138,7 @@ def _sheet_rows(path: Path, expected: set[str]) -> list[Row]:
         sheets = {n: r for n, r in sheets.items() if _row_naming(r, keys) is not None} or sheets
     if len(sheets) > 1:
         raise InputError(
-            f"{path.name} has tables on the sheets {listing(sheets)}. Save the one to use on its own."
+            f"{path.name} has tables on the sheets {listing(sheets)}. Save the right one alone."
         )
     return next(iter(sheets.values()), [])
 
@@ -204,13 +204,14 @@ def read_table(path: str | Path, expected: Sequence[str | None] = ()) -> Table:
         header = ["", *header]
     for (line, cells), width in zip(body, widths, strict=True):
         if width > len(header) or (width > 1 and len(cells) < len(header)):
+            count = max(width, min(len(cells), len(header)))
             raise InputError(
-                f"{path.name}, line {line}: {max(width, min(len(cells), len(header)))} cells, but the "
+                f"{path.name}, line {line}: {count} cells, but the "
                 f"header on line {rows[start][0]} has {len(header)}. Look for a missing cell or a "
                 "stray separator."
             )
     padding = [""] * len(header)
-    cells = np.array([(row + padding)[: len(header)] for _, row in body], dtype=object)
-    used = [place for place, name in enumerate(header) if name or any(cells[:, place])]
+    grid = np.array([(row + padding)[: len(header)] for _, row in body], dtype=object)
+    used = [place for place, name in enumerate(header) if name or any(grid[:, place])]
     lines = np.array([line for line, _ in body])
-    return Table(path.name, [header[place] for place in used], cells[:, used], lines, separator)
+    return Table(path.name, [header[place] for place in used], grid[:, used], lines, separator)

@@ -47,7 +47,8 @@ def read_vcf(path: Path, choice: SnpChoice) -> Genotypes:
     cyvcf2 = optional_library("cyvcf2", "vcf", path)
     # An absolute path, so that htslib cannot take the name for a URL.
     path = existing(path).resolve()
-    rows, columns, several = [], [], 0
+    rows: list[tuple] = []
+    columns, several = [], 0
     try:
         reader = cyvcf2.VCF(str(path), gts012=True, strict_gt=True)
         ids = list(reader.samples)

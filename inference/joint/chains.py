@@ -27,7 +27,7 @@ def start_chains(grams: Grams, prior: Prior, w: np.ndarray, seed: int) -> list[W
     generators = np.random.default_rng(seed).spawn(len(STARTS))
     for (share, included), rng in zip(STARTS, generators, strict=True):
         chain = Chain(
-            gamma=rng.random(regions) < share,
+            gamma=np.less(rng.random(regions), share),
             delta=prior.assessed & (rng.permutation(snps) < included),
             mu=grams.x_mean.copy(),
             tau=prior.tau_scale + (grams.x_mean**2).mean(axis=1),

@@ -84,7 +84,7 @@ def _jump_cdf(grams: Grams, settings: JointSettings) -> np.ndarray:
     """Favour the SNPs that would bring the most regions with them."""
     pivot = (grams.z_spread + 1 / settings.h)[:, :, None]
     explained = grams.zx**2 / (pivot * (2 * settings.b + grams.x_spread[:, None]))
-    power = settings.a + grams.count[:, None, None] / 2
+    power = settings.a + grams.people[:, None, None] / 2
     factor = -0.5 * np.log(settings.h * pivot) - power * np.log1p(-explained.clip(max=1 - 1e-12))
     gain = np.logaddexp(0, settings.e + np.maximum(factor, 0).sum(axis=0)).sum(axis=1)
     weights = np.minimum(gain - gain.min(), 5.0)
@@ -93,7 +93,7 @@ def _jump_cdf(grams: Grams, settings: JointSettings) -> np.ndarray:
 
 
 def build_prior(data: JointData, settings: JointSettings) -> Prior:
-    a, b, count = settings.a, settings.b, data.grams.count
+    a, b, count = settings.a, settings.b, data.grams.people
     robust = settings.model == "robust"
     constant = sum(math.lgamma(a + n / 2) for n in count) - math.lgamma(a + count.sum() / 2)
     constant += (len(count) - 1) * (a * math.log(b) - math.lgamma(a))

@@ -1,6 +1,7 @@
 """Class probabilities for new subjects, averaged over draws of gamma and delta."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import softmax
@@ -71,7 +72,7 @@ def _shrunk_groups(
 def _offsets(slopes: Slopes, new: Matrices, draw: int) -> tuple[np.ndarray, np.ndarray]:
     """Per new subject: what their genotypes add to each region's mean, and their leverage."""
     z = new.z[:, slopes.snps[draw]] * slopes.used[draw] - slopes.z_mean[draw]
-    return z @ slopes.mean[draw], 1 / slopes.count + ((z @ slopes.variance[draw]) * z).sum(axis=1)
+    return z @ slopes.mean[draw], 1 / slopes.people + ((z @ slopes.variance[draw]) * z).sum(axis=1)
 
 
 def _robust(
@@ -80,7 +81,7 @@ def _robust(
     means, covariances, freedom = _shrunk_groups(
         np.array([fit.scatter(draw, regions) for fit in fits]),
         np.array([fit.x_mean[regions] for fit in fits]),
-        np.array([fit.count for fit in fits]),
+        np.array([fit.people for fit in fits]),
         settings,
     )
     factors = np.linalg.cholesky(covariances)
@@ -89,7 +90,7 @@ def _robust(
         shift, leverage = _offsets(fit, new, draw)
         white = (new.x[:, regions] - mean - shift[:, regions]) @ whiten.T
         # The 1/n of the leverage is left out: shrinking the means has answered for it.
-        widening = 1 + leverage - 1 / fit.count
+        widening = 1 + leverage - 1 / fit.people
         log_det = 2 * np.log(np.diag(factor)).sum() + len(regions) * np.log(widening)
         distance = (white**2).sum(axis=1) / widening
         densities.append(_t_log_density(distance, log_det, len(regions), freedom))
@@ -97,7 +98,7 @@ def _robust(
 
 
 def _published(
-    fits: list[Slopes], mus: list[tuple[np.ndarray, ...]], new: Matrices,
+    fits: list[Slopes], mus: Sequence[tuple[np.ndarray, ...]], new: Matrices,
     draw: int, regions: np.ndarray, settings: JointSettings,
 ) -> np.ndarray:  # fmt: skip
     """Independent Student t densities, one per region."""
@@ -105,7 +106,7 @@ def _published(
     for fit, (mu, _, s2) in zip(fits, mus, strict=True):
         shift, leverage = _offsets(fit, new, draw)
         mean = mu[draw] + shift + fit.z_mean[draw] @ fit.mean[draw]
-        freedom = 2 * settings.a + fit.count
+        freedom = 2 * settings.a + fit.people
         scale = s2[draw, regions] * (freedom - 2) / freedom * (1 + leverage[:, None])
         distance = (new.x[:, regions] - mean[:, regions]) ** 2 / scale
         densities.append(_t_log_density(distance, np.log(scale), 1, freedom).sum(axis=1))

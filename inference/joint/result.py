@@ -197,7 +197,7 @@ class JointResult:
                 "block": np.arange(len(size)) + 1,
                 "group": [level] * len(size),
                 "pip": np.where(size > 0, self.posterior.blocks.pip[k], np.nan),
-                "prior": -np.expm1(np.bincount(block_of, log_none * self.assessed[k])),
+                "prior": 1 - np.exp(np.bincount(block_of, log_none * self.assessed[k])),
                 "snps": size,
                 "lead": names[lead],
             }
@@ -223,7 +223,7 @@ class JointResult:
 
     @cached_property
     def effects(self) -> pd.DataFrame:
-        """Per-allele effects of the SNPs in `acting` on the selected regions, with 95% intervals."""
+        """Per-allele effects of the SNPs in `acting` on selected regions, with 95% intervals."""
         names = self.study.features.columns[self.selected_regions]
         rows = [
             (self.data.snp_names[snp], self.study.levels[k], *cells)

@@ -10,7 +10,7 @@ from neurolocus.inference.prepared import Matrices
 class Slopes(NamedTuple):
     """Arrays start with the draw. Draws with fewer SNPs are padded with columns of zeros."""
 
-    count: float
+    people: float
     snps: np.ndarray  # draws, m
     used: np.ndarray  # draws, m; false for padding
     z_mean: np.ndarray  # draws, m

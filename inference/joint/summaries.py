@@ -53,10 +53,10 @@ def mu_given_draws(
     """Per draw and region: mu's mean and variance, and the residual variance."""
     centre = slopes.x_mean - np.einsum("dm,dmj->dj", slopes.z_mean, slopes.mean)
     leverage = np.einsum("dm,dml,dl->d", slopes.z_mean, slopes.variance, slopes.z_mean)
-    centre_variance = (1 / slopes.count + leverage)[:, None]
+    centre_variance = (1 / slopes.people + leverage)[:, None]
     base, mean = 2 * settings.b + slopes.spread, centre
     for _ in range(3):
-        s2 = (base + (centre - mean) ** 2 / centre_variance) / (2 * settings.a + slopes.count - 2)
+        s2 = (base + (centre - mean) ** 2 / centre_variance) / (2 * settings.a + slopes.people - 2)
         kept = tau[:, None] / (tau[:, None] + s2 * centre_variance)
         mean = kept * centre
     return mean, kept * s2 * centre_variance, s2
@@ -73,7 +73,7 @@ def baselines(data: JointData, settings: JointSettings, posterior: Posterior) ->
             mean.mean(axis=0),
             mean.var(axis=0) + variance.mean(axis=0),
             log_s2.mean(axis=0),
-            log_s2.var(axis=0) + 1 / (settings.a + slopes.count / 2),
+            log_s2.var(axis=0) + 1 / (settings.a + slopes.people / 2),
         ])  # fmt: skip
     return Baselines(*np.swapaxes(rows, 0, 1))
 
@@ -91,7 +91,7 @@ def snp_effect(
         delta[:, snp] = True
     slopes = _slopes(data, settings, k, delta[spread_out(len(delta), DRAWS)], regions)
     draws, place = np.nonzero((slopes.snps == snp) & slopes.used)
-    freedom = 2 * settings.a + slopes.count - 1
+    freedom = 2 * settings.a + slopes.people - 1
     means = slopes.mean[draws, place]
     scales = slopes.variance[draws, place, place, None] * (2 * settings.b + slopes.spread) / freedom
     half = stdtrit(freedom, 0.975) * np.sqrt(scales.mean(axis=0) + means.var(axis=0))
@@ -108,7 +108,7 @@ def residual_correlation(
     scatter = slopes.x.T @ slopes.x - slopes.zx.transpose(0, 2, 1) @ slopes.mean
     sd = np.sqrt(np.maximum(np.einsum("djj->dj", scatter), 1e-100))
     fisher = np.arctanh((scatter / sd[:, :, None] / sd[:, None]).clip(-1 + 1e-12, 1 - 1e-12))
-    freedom = max(slopes.count - 3 - slopes.used.sum(axis=1).mean(), 1.0)
+    freedom = max(slopes.people - 3 - slopes.used.sum(axis=1).mean(), 1.0)
     centre, half = fisher.mean(axis=0), Z95 * np.sqrt(fisher.var(axis=0) + 1 / freedom)
     interval = Interval(np.tanh(centre), np.tanh(centre - half), np.tanh(centre + half))
     for matrix in interval:

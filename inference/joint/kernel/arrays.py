@@ -12,7 +12,7 @@ DRAWS_PER_BATCH = SWEEPS_PER_BATCH // SWEEPS_PER_DRAW
 class Grams(NamedTuple):
     """The data. Products are of values centred within their group."""
 
-    count: np.ndarray  # K
+    people: np.ndarray  # K; less what confounds take
     x_mean: np.ndarray  # K, p
     x_spread: np.ndarray  # K, p
     xx: np.ndarray  # K, p, p; empty without genotypes
@@ -139,7 +139,7 @@ def new_fit(grams: Grams, prior: Prior, capacity: int) -> Fit:
         log_det=np.empty(groups),
         active=np.empty((groups, len(prior.block_start) - 1), np.int64),
         selected=np.zeros(regions + 1, np.int64),
-        scatter=_inverse(groups, min(grams.xx.shape[1], int(grams.count.max() / 4))),
+        scatter=_inverse(groups, min(grams.xx.shape[1], int(grams.people.max() / 4))),
         mean_scatter=np.ones(groups),
         memo_key=np.full(memo, -1, np.int64),
         memo_value=np.empty(memo),

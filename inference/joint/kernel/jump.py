@@ -35,7 +35,7 @@ def _mean_field(grams: Grams, prior: Prior, fit: Fit, scratch: Scratch, start: f
         for k in range(groups):
             shape, scale = prior.tau_shape, prior.tau_scale
             for j in range(regions):
-                mean, variance = mu_conditional(grams.count[k], prior, fit, k, j, scratch.tau[k])
+                mean, variance = mu_conditional(grams.people[k], prior, fit, k, j, scratch.tau[k])
                 scratch.mu[k, j] = mean
                 shape += 0.5 * scratch.lean[j]
                 scale += 0.5 * scratch.lean[j] * (mean**2 + variance)

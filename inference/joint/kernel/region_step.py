@@ -41,13 +41,13 @@ def mu_conditional(
 @helper
 def null_log_likelihood(grams: Grams, prior: Prior, fit: Fit, j: int) -> float:
     scatter, count, log_det = 2.0 * prior.b, 0.0, 0.0
-    for k in range(len(grams.count)):
-        count += grams.count[k]
+    for k in range(len(grams.people)):
+        count += grams.people[k]
         if prior.robust:
             scatter += _scatter(0.0, fit, k, j, 0.0)
             log_det += fit.log_det[k]
         else:
-            scatter += grams.x_spread[k, j] + grams.count[k] * grams.x_mean[k, j] ** 2
+            scatter += grams.x_spread[k, j] + grams.people[k] * grams.x_mean[k, j] ** 2
     return -0.5 * log_det - (prior.a + 0.5 * count) * math.log(0.5 * scatter)
 
 
@@ -65,8 +65,8 @@ def region_log_factor(
     total = prior.gamma_constant - null_log_likelihood(grams, prior, fit, j)
     width = 1.0
     for k in range(len(tau)):
-        mean, variance = mu_conditional(grams.count[k], prior, fit, k, j, tau[k])
-        total += group_log_likelihood(grams.count[k], prior, fit, k, j, mu[k, j])
+        mean, variance = mu_conditional(grams.people[k], prior, fit, k, j, tau[k])
+        total += group_log_likelihood(grams.people[k], prior, fit, k, j, mu[k, j])
         total += 0.5 * ((mu[k, j] - mean) ** 2 / variance - mu[k, j] ** 2 / tau[k])
         width *= variance / tau[k]
     return total + 0.5 * math.log(width)
@@ -78,7 +78,7 @@ def borrow_mu(
     j: int, mu: np.ndarray, tau: np.ndarray,
 ) -> None:  # fmt: skip
     for k in range(len(tau)):
-        mean, variance = mu_conditional(grams.count[k], prior, fit, k, j, tau[k])
+        mean, variance = mu_conditional(grams.people[k], prior, fit, k, j, tau[k])
         mu[k, j] = mean + math.sqrt(variance) * rng.standard_normal()
 
 
@@ -94,7 +94,7 @@ def move_region(
     if chain.gamma[j]:
         for k in range(len(chain.tau)):
             scatter = _scatter(prior.b, fit, k, j, chain.mu[k, j])
-            s2 = 0.5 * scatter / rng.standard_gamma(prior.a + 0.5 * grams.count[k])
+            s2 = 0.5 * scatter / rng.standard_gamma(prior.a + 0.5 * grams.people[k])
             mean, variance = _mu_given_variance(fit, k, j, chain.tau[k], s2)
             chain.mu[k, j] = mean + math.sqrt(variance) * rng.standard_normal()
     else:
@@ -137,6 +137,6 @@ def regions_log_density(grams: Grams, prior: Prior, chain: Chain, fit: Fit) -> f
         total += 0.5 * prior.f * neighbour_sum(prior.network, j, chain.gamma)
         for k in range(len(chain.tau)):
             mu, tau = chain.mu[k, j], chain.tau[k]
-            total += group_log_likelihood(grams.count[k], prior, fit, k, j, mu)
+            total += group_log_likelihood(grams.people[k], prior, fit, k, j, mu)
             total -= 0.5 * (math.log(2.0 * math.pi * tau) + mu**2 / tau)
     return total

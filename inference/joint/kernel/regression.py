@@ -96,9 +96,9 @@ def flip_snp(grams: Grams, prior: Prior, chain: Chain, fit: Fit, k: int, r: int)
 def rebuild(grams: Grams, prior: Prior, chain: Chain, fit: Fit) -> None:
     """Start again from the Gram matrices, so that rounding cannot build up."""
     fit.selected[-1] = 0
-    for k in range(len(grams.count)):
+    for k in range(len(grams.people)):
         fit.snps.size[k] = fit.scatter.size[k] = 0
-        fit.centre_variance[k] = 1.0 / grams.count[k]
+        fit.centre_variance[k] = 1.0 / grams.people[k]
         fit.log_det[k] = 0.0
         copy_scaled(fit.centre[k], 1.0, grams.x_mean[k])
         copy_scaled(fit.spread[k], 1.0, grams.x_spread[k])
@@ -124,7 +124,7 @@ def _follow_mean(grams: Grams, b: float, fit: Fit, k: int) -> None:
             slope += fit.slopes[k, place, fit.selected[i]]
         explained += product * slope
     # The floor serves regions that cancel exactly, whose mean has no variance.
-    variance = max(total / (grams.count[k] - 1.0), 1e-9)
+    variance = max(total / (grams.people[k] - 1.0), 1e-9)
     fit.mean_scatter[k] = (2.0 * b * variance + max(total - explained, 0.0)) / q**2
 
 
@@ -164,11 +164,11 @@ def follow_regions(grams: Grams, prior: Prior, chain: Chain, fit: Fit) -> None:
     fit.selected[-1] = q
     if not prior.robust:
         return
-    for k in range(len(grams.count)):
+    for k in range(len(grams.people)):
         if q > 0:
             _follow_mean(grams, prior.b, fit, k)
         # With more regions than this, the any-pattern factor gives false SNPs.
-        if q > grams.count[k] / 4:
+        if q > grams.people[k] / 4:
             fit.scatter.size[k] = 0
         else:
             _follow_scatter(grams, prior.b, chain, fit, k)

@@ -75,5 +75,5 @@ def snp_log_factor(grams: Grams, prior: Prior, chain: Chain, fit: Fit, k: int, r
             covariance -= fit.cross[place] * fit.slopes[k, place, j]
         fit.covariance[j] = covariance
     if prior.robust:
-        return _robust(grams.count[k], prior, fit, k, pivot)
-    return _published(grams.count[k], prior, chain, fit, k, pivot, offset)
+        return _robust(grams.people[k], prior, fit, k, pivot)
+    return _published(grams.people[k], prior, chain, fit, k, pivot, offset)
