@@ -10,6 +10,7 @@ from neurolocus.app.options import add_options
 from neurolocus.inference.errors import InputError, describe
 from neurolocus.inference.joint.settings import PRESETS, JointSettings
 from neurolocus.inference.settings import QualitySettings, StudyFiles
+from neurolocus.inference.validation.settings import ValidationSettings
 
 IMAGE_OPTIONS = ("subjects", "id", "images", "atlas", "labels", "summary", "zero_is_missing")
 
@@ -18,6 +19,11 @@ def _at_least_one(text: str) -> int:
     if not text.isdigit() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number from 1, not '{text}'")
     return int(text)
+
+
+def _add_executor_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--workers", type=_at_least_one, metavar="N", help="Default: one per core.")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="Send the data to a Dask cluster.")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -39,18 +45,32 @@ def build_parser() -> argparse.ArgumentParser:
     app.add_argument("path", nargs="?", type=Path, metavar="PATH")
     app.add_argument("--port", type=int, default=0, metavar="N", help="Default: any free port.")
     app.add_argument("--no-browser", action="store_true", help="Only print the address.")
+    _add_executor_options(app)
 
     demo = command("demo", "Write a simulated study, its truth and a study.toml.")
     demo.add_argument("folder", type=Path, metavar="DIR")
     demo.add_argument("--kind", choices=["joint"], default="joint")
 
-    joint = command("joint", "Select the regions that differ and the SNPs that act on them.", "DIR")
-    joint.add_argument("--config", type=Path, metavar="FILE", help="A study.toml; options win.")
-    joint.add_argument("--preset", choices=PRESETS, help="Start from the paper's settings.")
-    joint.add_argument("--workers", type=_at_least_one, metavar="N", help="Default: one per core.")
-    add_options(joint, "study", StudyFiles)
-    add_options(joint, "quality control", QualitySettings)
-    add_options(joint, "model", JointSettings)
+    def on_a_study(name: str, text: str, out: str) -> argparse.ArgumentParser:
+        sub = command(name, text, out)
+        sub.add_argument("--config", type=Path, metavar="FILE", help="A study.toml; options win.")
+        add_options(sub, "study", StudyFiles)
+        return sub
+
+    def analysis(name: str, text: str) -> argparse.ArgumentParser:
+        sub = on_a_study(name, text, "DIR")
+        sub.add_argument("--preset", choices=PRESETS, help="Start from the paper's settings.")
+        _add_executor_options(sub)
+        add_options(sub, "quality control", QualitySettings)
+        add_options(sub, "model", JointSettings)
+        return sub
+
+    analysis("joint", "Select the regions that differ and the SNPs that act on them.")
+    validate = analysis("validate", "Cross-validate beside baselines, and test against chance.")
+    validate.add_argument("--open-test-set", action="store_true", help="Score the locked subjects.")
+    add_options(validate, "validation", ValidationSettings)
+    analysis("sensitivity", "Follow each probability along e, f, h and w.")
+    on_a_study("lock", "Set a fifth of the subjects aside as a test set.", "FILE.json")
 
     predict = command("predict", "Give new subjects a probability for each group.", "FILE.csv")
     predict.add_argument("result", type=Path, metavar="RESULT")

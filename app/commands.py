@@ -4,11 +4,18 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from neurolocus.app.options import given
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.joint.settings import PRESETS, JointSettings
-from neurolocus.inference.settings import QualitySettings, StudyFiles
+from neurolocus.inference.settings import StudyFiles
+
+if TYPE_CHECKING:
+    from neurolocus.inference.io.config import Config
+    from neurolocus.inference.joint.result import JointResult
+    from neurolocus.inference.running import Run
+    from neurolocus.inference.study import Study
 
 
 def _say(*lines: str) -> None:
@@ -29,8 +36,10 @@ def _progress(label: str) -> Iterator[Callable[[float], None]]:
 
 def app(arguments: Namespace) -> None:
     from neurolocus.app.server import serve
+    from neurolocus.inference.tasks import chosen_executor
 
-    serve(arguments.path, arguments.port, not arguments.no_browser)
+    with chosen_executor(arguments.workers, arguments.scheduler, "checks") as executor:
+        serve(arguments.path, arguments.port, not arguments.no_browser, executor)
 
 
 def demo(arguments: Namespace) -> None:
@@ -40,38 +49,97 @@ def demo(arguments: Namespace) -> None:
     print(f"Wrote a simulated study. Open it with: neurolocus app {arguments.folder}")
 
 
-def joint(arguments: Namespace) -> int:
-    from neurolocus.inference import load_study, save_result, start_joint
+def _config(arguments: Namespace) -> "Config":
     from neurolocus.inference.io.config import Config, read_config
-    from neurolocus.inference.io.results import check_result_folder
-    from neurolocus.inference.join_report import join_lines
-    from neurolocus.inference.joint.wording import findings, verdict
-    from neurolocus.inference.quality import screen
-    from neurolocus.inference.running import threads
 
     config = read_config(arguments.config) if arguments.config else Config()
-    changes = PRESETS.get(arguments.preset, {}) | given(arguments, JointSettings)
+    changes = PRESETS.get(getattr(arguments, "preset", ""), {}) | given(arguments, JointSettings)
     if "threshold" in changes:
         if "fdr" in changes:
             raise InputError("Give --threshold or --fdr, not both.")
         changes = {"fdr": None, "snp_threshold": None} | changes
-    settings = config.joint.replace(**changes)
-    files = config.study.replace(**given(arguments, StudyFiles))
-    if not files.group:
+    parts = {name: part.replace(**given(arguments, type(part))) for name, part in vars(config).items()}
+    config = Config(**parts | {"joint": config.joint.replace(**changes)})
+    if not config.study.group:
         raise InputError("Name the column that holds the diagnosis with --group.")
-    check_result_folder(arguments.out, arguments.overwrite)
+    return config
+
+
+def _study(config: "Config") -> "Study":
+    from neurolocus.inference import load_study
+    from neurolocus.inference.join_report import join_lines
+    from neurolocus.inference.quality import screen
+
     with _progress("Reading images") as show:
-        quality = config.quality.replace(**given(arguments, QualitySettings))
-        study = screen(load_study(files, quality, show))
-    _say(*join_lines(study))
-    run = start_joint(study, settings, threads(arguments.workers))
-    with _progress("Sampling (the first run compiles)") as show:
-        result = run.wait(lambda progress: show(progress.done))
+        study = load_study(config.study, config.quality, show)
+    _say(*join_lines(screen(study)))
+    return study
+
+
+def _analyse(arguments: Namespace, start: Callable[..., "Run[JointResult]"]) -> int:
+    """`start` takes the study, its config, the executor and a folder for finished tasks."""
+    from neurolocus.inference import save_result
+    from neurolocus.inference.io.results import check_result_folder
+    from neurolocus.inference.joint.wording import findings, verdict
+    from neurolocus.inference.tasks import CheckpointFolder, chosen_executor
+    from neurolocus.inference.validation.wording import check_lines
+
+    config, out = _config(arguments), arguments.out.resolve()
+    check_result_folder(arguments.out, arguments.overwrite)
+    study, unfinished = _study(config), out.with_name(f"{out.name}.unfinished")
+    opening = getattr(arguments, "open_test_set", False)
+    if opening and not study.lock:
+        raise InputError("--open-test-set needs --test-set, a file from `neurolocus lock`.")
+    with chosen_executor(arguments.workers, arguments.scheduler) as executor:
+        run = start(study, config, executor, unfinished)
+        try:
+            with _progress("Working (the first run compiles)") as show:
+                result = run.wait(lambda progress: show(progress.done))
+        except KeyboardInterrupt:
+            if unfinished.exists():
+                _say(f"Stopped. The same command goes on from what is kept in {unfinished}.")
+            raise
+    if opening:
+        from neurolocus.inference import open_test_set
+
+        result.checks["test_set"] = open_test_set(result)
     save_result(result, arguments.out, arguments.overwrite)
+    if result.checks:
+        CheckpointFolder(unfinished).remove()
     _say(*result.notes)
-    print(" ".join(verdict(result)), findings(result), sep="\n")
+    print(" ".join(verdict(result)), findings(result), *check_lines(result.checks).values(), sep="\n")
     print(f"Saved. See it with: neurolocus app {arguments.out}")
     return 130 if result.ending == "stopped" else 0
+
+
+def joint(arguments: Namespace) -> int:
+    from neurolocus.inference import start_joint as start
+
+    return _analyse(arguments, lambda study, config, pool, _: start(study, config.joint, pool))
+
+
+def validate(arguments: Namespace) -> int:
+    from neurolocus.inference import start_validation as start
+
+    return _analyse(arguments, lambda study, c, *more: start(study, c.joint, c.validation, *more))
+
+
+def sensitivity(arguments: Namespace) -> int:
+    from neurolocus.inference import start_sensitivity as start
+
+    return _analyse(arguments, lambda study, config, *more: start(study, config.joint, *more))
+
+
+def lock(arguments: Namespace) -> None:
+    from neurolocus.inference import Lock
+    from neurolocus.inference.io.writing import check_new_file
+
+    check_new_file(arguments.out, arguments.overwrite)
+    config = _config(arguments)
+    chosen = Lock.choose(_study(config), config.joint.seed)
+    chosen.path = arguments.out
+    chosen.write()
+    print(f"Locked {len(chosen.ids)} subjects. Give every analysis: --test-set {arguments.out}")
 
 
 def predict(arguments: Namespace) -> None:

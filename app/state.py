@@ -2,23 +2,29 @@
 
 import logging
 from collections.abc import Generator
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import param
 
+from neurolocus.app.history import History, Tried
 from neurolocus.inference.errors import InputError, describe
 from neurolocus.inference.joint.fit import joint_data, sample_joint
-from neurolocus.inference.joint.holdout import Holdout
 from neurolocus.inference.joint.model import JointData
 from neurolocus.inference.joint.prior import PriorCurve, prior_curve
 from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.joint.settings import REPORTING, JointSettings
 from neurolocus.inference.performance import Classification
-from neurolocus.inference.running import Progress, Run, once
+from neurolocus.inference.running import Progress, Run, answered, once, threads
 from neurolocus.inference.study import Study
+from neurolocus.inference.validation.crossvalidation import classify
+from neurolocus.inference.validation.folds import splits
+from neurolocus.inference.validation.quick import Steps, fit_steps
+from neurolocus.inference.validation.settings import ValidationSettings
 
 
 class Opened(NamedTuple):
@@ -30,6 +36,13 @@ class Opened(NamedTuple):
     settings: JointSettings
     result: JointResult | None = None
     folder: Path | None = None
+    uploaded: bool = False
+    validation: ValidationSettings = ValidationSettings()
+
+    @property
+    def home(self) -> Path | None:
+        """Its folder, unless that goes when the tab closes."""
+        return None if self.uploaded else self.folder
 
 
 def explained(error: Exception) -> str:
@@ -46,6 +59,7 @@ class Workspace(param.Parameterized):
     settings: JointSettings = param.ClassSelector(class_=JointSettings)
     result = param.ClassSelector(class_=JointResult)
     held_out = param.ClassSelector(class_=(Classification, str), doc="Or why there is none.")
+    pinned = param.ClassSelector(class_=Tried, doc="The run that others are compared with.")
     curve = param.ClassSelector(class_=PriorCurve)
     problem = param.String("", doc="Why the current settings cannot be fitted.")
     page = param.String("model")
@@ -67,52 +81,77 @@ class Workspace(param.Parameterized):
         """Of the fit, while it runs."""
         return self._runs["result"].progress if "result" in self._runs else None
 
+    @property
+    def checks_key(self) -> str:
+        return repr([self.settings.fitting(), *(getattr(self.settings, n) for n in REPORTING)])
+
+    @property
+    def checks(self) -> dict[str, pd.DataFrame]:
+        """Validation's tables for the current settings."""
+        return self._checks.get(self.checks_key, {})
+
+    def keep_checks(self, tables: dict[str, pd.DataFrame]) -> None:
+        self._checks[self.checks_key] = self.checks | tables
+
     def open(self, opened: Opened, page: str | None = None) -> None:
         self.close()
-        settings, self.data = opened.settings, opened.data
-        if opened.result and settings.fdr:
+        settings, stored, self.data = opened.settings, opened.result, opened.data
+        if stored and settings.fdr:
             # The page selects by thresholds, so it starts from those that the FDR led to.
-            cuts = {
-                "threshold": opened.result.region_cutoff,
-                "snp_threshold": opened.result.snp_cutoff,
-            }
-            settings = settings.replace(**cuts)
+            settings = settings.replace(threshold=stored.region_cutoff, snp_threshold=stored.snp_cutoff)
         snps = settings.threshold if settings.snp_threshold is None else settings.snp_threshold
-        self._holdout = Holdout(opened.study, settings)
+        earlier = stored.settings_tried - 1 if stored else 0
+        # Reloading a study with other confounds or limits is one more thing tried on it.
+        if self.opened and not stored and (self.opened.name, self.opened.folder) == (opened.name, opened.folder):
+            earlier = self.history.count
+        self.history = History(earlier)
+        self._checks: dict[str, dict[str, pd.DataFrame]] = {}
+        self._folds = cache(lambda transform: splits(opened.study, ValidationSettings(), settings.seed, transform)[0])
         with param.parameterized.batch_call_watchers(self):
-            self.param.update(
-                opened=opened,
-                page=page or self.page,
-                settings=settings.replace(fdr=None, snp_threshold=snps),
-            )
+            self.settings = settings.replace(fdr=None, snp_threshold=snps)
+            self.param.update(opened=opened, page=page or self.page, pinned=None)
+            if stored:
+                self.keep_checks(stored.checks)
             self._start_curve()
-            self._start(opened.result and self._selected(opened.result))
+            self._start(stored)
 
     def tune(self, **changes: Any) -> None:
         """Thresholds reselect from the same draws. Anything else starts a new fit."""
-        changes = {
-            name: new for name, new in changes.items() if new != getattr(self.settings, name)
-        }
+        changes = {name: new for name, new in changes.items() if new != getattr(self.settings, name)}
+        if not changes:
+            return
         with param.parameterized.batch_call_watchers(self):
-            if changes:
-                self.settings = self.settings.replace(**changes)
+            self.settings = self.settings.replace(**changes)
             if "transform" in changes:
                 self.data = joint_data(self.data.study, self.settings)
-                self._holdout = Holdout(self.opened.study, self.settings)
             if changes.keys() - REPORTING:
-                self._start()
-            elif changes and self.result:
-                self.result = self._selected(self.result)
+                earlier = self.history.find(self.settings)
+                self._start(earlier.result if earlier and earlier.ending != "stopped" else None)
+            elif self.result:
+                self._take(self.result)
             if "e" in changes:
                 self._start_curve()
+
+    def restore(self, run: Tried) -> None:
+        """Its model and priors. The thresholds stay as they are."""
+        self.tune(**run.settings.fitting())
+
+    def pin(self, run: Tried | None) -> None:
+        if run is None or run.result:
+            self.pinned = run and replace(run)
+            return
+
+        def refit() -> Steps[Tried]:
+            data = joint_data(self.data.study, run.settings)
+            return replace(run, result=(yield from fit_steps(data, run.settings, threads(), False)))
+
+        self._run("pinned", answered(refit()))
+        self.param.trigger("pinned")
 
     def stop(self) -> None:
         """Keep what was drawn."""
         if fit := self._runs.get("result"):
             fit.stop()
-        if held_out := self._runs.pop("held_out", None):
-            held_out.cancel()
-            self.held_out = held_out.latest or "Stopped before the separate fit had finished."
 
     def close(self) -> None:
         while self._runs:
@@ -120,35 +159,58 @@ class Workspace(param.Parameterized):
 
     def poll(self, unfinished: bool) -> None:
         """Take up what has finished, and with `unfinished` the fit so far."""
-        updates: dict[str, Any] = {}
-        for name, run in list(self._runs.items()):
-            done, latest = run.done, run.latest
-            if done:
-                del self._runs[name]
-            if done and run.error:
-                updates["held_out" if name == "held_out" else "problem"] = explained(run.error)
-            elif latest is not None and (done or (unfinished and name == "result")):
-                updates[name] = self._selected(latest) if name == "result" else latest
-        self.param.update(**updates)
+        with param.parameterized.batch_call_watchers(self):
+            for name, run in list(self._runs.items()):
+                done, latest = run.done, run.latest
+                if done:
+                    del self._runs[name]
+                if done and run.error:
+                    setattr(self, "held_out" if name == "held_out" else "problem", explained(run.error))
+                elif name == "result" and latest and (done or unfinished):
+                    self._take(latest)
+                    if done:
+                        self._start_held_out()
+                elif done:
+                    setattr(self, name, latest)
+                    if name == "held_out" and (tried := self.history.find(self.settings)):
+                        tried.held_out = latest
 
     def strongest(self) -> tuple[int, int]:
         """The region and SNP to show until the user picks one."""
         pip = np.nan_to_num(self.result.snp_pip).max(axis=0)
         return int(self.result.ranked_regions[0]), int(pip.argmax()) if len(pip) else -1
 
-    def _selected(self, result: JointResult) -> JointResult:
-        return result.select(**{name: getattr(self.settings, name) for name in REPORTING})
+    def _take(self, result: JointResult) -> None:
+        self.result = result.select(**{name: getattr(self.settings, name) for name in REPORTING})
+        self.history.record(self.result)
 
-    def _run(self, name: str, steps: Generator[Any, None, None]) -> None:
+    def _run(self, name: str, steps: Generator[Any, None, None] | None) -> None:
         if name in self._runs:
-            self._runs[name].cancel()
-        self._runs[name] = Run(steps)
+            self._runs.pop(name).cancel()
+        if steps:
+            self._runs[name] = Run(steps)
 
-    def _start(self, stored: JointResult | None = None) -> None:
-        if not stored:
-            self._run("result", sample_joint(self.data, self.settings))
-        self._run("held_out", self._holdout.classify(self.settings))
-        self.param.update(result=stored, held_out=None, problem="")
+    def _start(self, stored: JointResult | None) -> None:
+        self._run("held_out", None)
+        self._run("result", None if stored else sample_joint(self.data, self.settings))
+        self.param.update(result=None, held_out=None, problem="")
+        if stored:
+            self._take(stored)
+            self._start_held_out()
+
+    def _start_held_out(self) -> None:
+        """After the fit, so that the two never compete."""
+        settings, folds, tried = self.settings, self._folds, self.history.find(self.settings)
+
+        def steps() -> Steps[Classification]:
+            return (yield from classify(folds(settings.transform), settings))
+
+        if tried and tried.held_out:
+            self.held_out = tried.held_out
+        elif self.result.ending == "stopped":
+            self.held_out = "The fit was stopped, so it was not cross-validated."
+        else:
+            self._run("held_out", answered(steps()))
 
     def _start_curve(self) -> None:
         self._run("curve", once(partial(prior_curve, self.data.sparse_network, self.settings.e)))

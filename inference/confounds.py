@@ -61,7 +61,9 @@ class Design:
                 raise InputError(f"The confound '{name}' held numbers in training, but has text.")
             columns.append((confounds[[name]].to_numpy(float) - mean) / sd)
         for name, levels in self.levels.items():
-            columns.append(self.codes(confounds, name)[:, None] == np.arange(len(levels)))
+            # Code -1 takes the last row: a level that training never saw counts as the average one.
+            rows = np.vstack([np.eye(len(levels)), np.full(len(levels), 1 / len(levels))])
+            columns.append(rows[self.codes(confounds, name)])
         return np.hstack(columns)
 
 
@@ -134,7 +136,7 @@ class Adjustment:
         self, values: np.ndarray, confounds: pd.DataFrame, scales: dict[str, np.ndarray]
     ) -> np.ndarray:
         for name, scale in scales.items():
-            values = values / scale[self.design.codes(confounds, name)]
+            values = values / np.pad(scale, [(0, 1), (0, 0)], constant_values=1)[self.design.codes(confounds, name)]
         return values
 
     def without_confounds_only(self, values: np.ndarray) -> np.ndarray:

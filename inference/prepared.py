@@ -115,8 +115,11 @@ class Prepared:
         x, z = self._label_free
         return Matrices(self._transformed(x), z)
 
-    def place(self, new: Study) -> tuple[Matrices, np.ndarray, np.ndarray]:
-        """New subjects' matrices, the calls that they have, and who has enough regions."""
+    def place(self, new: Study, strict: bool = True) -> tuple[Matrices, np.ndarray, np.ndarray]:
+        """New subjects' matrices, the calls that they have, and who has enough regions.
+
+        Unless `strict`, a site that training never saw is taken as an average one.
+        """
         x = self._new_values(new)
         usable = ~too_incomplete(np.isnan(x), self.study.quality.missing_regions)
         dosages = np.full((len(x), len(self.frequency)), np.nan)
@@ -134,7 +137,7 @@ class Prepared:
             called = self.genes.weighted(called) > 0.8
         x = np.where(np.isnan(x), self.medians, x)
         if self.adjustment:
-            x, z = self._adjusted(x, z, self._new_confounds(new))
+            x, z = self._adjusted(x, z, self._new_confounds(new, strict))
         x = placed(x, self._label_free.x, self.for_prediction.x, self.transform)
         return Matrices(x, z), called, usable
 
@@ -179,7 +182,7 @@ class Prepared:
             )
         return table[regions].to_numpy()
 
-    def _new_confounds(self, new: Study) -> pd.DataFrame:
+    def _new_confounds(self, new: Study, strict: bool) -> pd.DataFrame:
         assert self.adjustment
         names = self.adjustment.confounds.columns
         table = pd.DataFrame() if new.confounds is None else _same_names(names, new.confounds)
@@ -194,7 +197,7 @@ class Prepared:
                     f"The new subject {listing(new.ids[gaps])} has no '{name}', which the model "
                     "adjusts for. Fill it in, or leave the subject out."
                 )
-        for name, values in self.adjustment.design.unseen(table).items():
+        for name, values in self.adjustment.design.unseen(table).items() if strict else ():
             raise InputError(
                 f"The model has never seen {name} {listing(map(as_text, values))}, so it cannot "
                 f"adjust for it. Refit with such subjects or without '{name}', or leave them out."

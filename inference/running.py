@@ -3,9 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Generator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -15,10 +15,38 @@ class Progress(NamedTuple):
     seconds_left: float
 
 
+class _Inline(Executor):
+    def submit(self, work: Callable[..., T], /, *arguments: Any, **options: Any) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_result(work(*arguments, **options))
+        return future
+
+
+# For work inside a task, which must never submit another.
+INLINE = _Inline()
+
+
+def is_local(executor: Executor) -> bool:
+    return isinstance(executor, ThreadPoolExecutor | _Inline)
+
+
+def threads(workers: int | None = None, queue: str = "fits") -> Executor:
+    """Long tasks take another `queue` where they would otherwise keep a slider waiting."""
+    return _pool(workers, queue)
+
+
 @cache
-def threads(workers: int | None = None) -> Executor:
+def _pool(workers: int | None, queue: str) -> Executor:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ThreadPoolExecutor(workers or cores, thread_name_prefix="neurolocus")
+    return ThreadPoolExecutor(workers or cores, thread_name_prefix=f"neurolocus-{queue}")
+
+
+def answered(
+    steps: Generator[tuple[None, Progress], None, T],
+) -> Generator[tuple[T | None, Progress], None, None]:
+    """Steps that return their answer, as steps for `Run`."""
+    answer = yield from steps
+    yield answer, Progress(1.0, 0.0)
 
 
 def once(work: Callable[[], T]) -> Generator[tuple[T, Progress], None, None]:

@@ -75,6 +75,11 @@ class StudyFiles(Settings):
         doc="Confound columns to regress out, such as age,sex,site.",
     )
     categorical = Names(item_type=str, doc="Confounds whose numbers are labels, not amounts.")
+    family = param.String(
+        None, label="Family column", doc="Column of families, or of people with repeat scans."
+    )
+    site = param.String(None, doc="Column of sites, if it is not among the confounds.")
+    test_set = File(None, doc="File from `neurolocus lock`: subjects that no fit may see.")
     genotypes = File(
         None, label="Genotypes", doc="PLINK, VCF or BCF file, or a table of genotypes."
     )

@@ -67,8 +67,9 @@ class Study:
     A subject who lacks a group, genotypes or a confound is left out and listed in `exclusions`.
     Without `groups` the study is one to predict, and keeps every subject with brain measures.
     `alleles` has a row per SNP and the columns `counted` and `other`. With `genes` (columns `snp`
-    and `gene`), each gene's SNPs are analysed as a few summaries. `sources` names the tables in
-    messages.
+    and `gene`), each gene's SNPs are analysed as a few summaries. Validation keeps each of
+    `families` on one side of a split, and can leave out one of `sites` at a time. `sources` names
+    the tables in messages.
     """
 
     def __init__(
@@ -83,6 +84,8 @@ class Study:
         atlas: Atlas | str | None = None,
         alleles: pd.DataFrame | None = None,
         genes: pd.DataFrame | None = None,
+        families: pd.Series | None = None,
+        sites: pd.Series | None = None,
         quality: QualitySettings | None = None,
         simulated: bool = False,
         sources: Mapping[str, str] | None = None,
@@ -97,6 +100,9 @@ class Study:
         self.exclusions: list[Exclusion] = []
         self.notes: list[str] = []
         self.screened = False
+        self.lock: Any = None  # validation.locking sets these three
+        self.locked: Study | None = None
+        self.test_openings: int | None = None
         self.levels: tuple[Hashable, ...] = ()
         self.case: Hashable | None = None
 
@@ -114,17 +120,31 @@ class Study:
         self.groups: pd.Series | None = None
         self.genotypes: pd.DataFrame | None = None
         self.confounds: pd.DataFrame | None = None
+        self.families: pd.Series | None = None
+        self.sites: pd.Series | None = None
         if groups is not None:
             self._join_groups(groups, names["groups"])
         if genotypes is not None:
             self.genotypes = self._join(_dosages(genotypes, names["genotypes"]), names["genotypes"])
         if confounds is not None and len((confounds := pd.DataFrame(confounds)).columns):
             self.confounds = self._join(confounds.rename(columns=str), names["confounds"])
+        for name, column in (("families", families), ("sites", sites)):
+            if column is not None:
+                setattr(self, name, self._join(column.astype(object), names["groups"]))
         self.alleles = None if alleles is None else alleles.rename(index=str)
         self.genes = None if genes is None else self._checked_genes(genes)
         if self.groups is not None:
             self._leave_out_incomplete()
             self.levels, self.case = order_levels(self.groups, case)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a task carries. The locked test set stays behind."""
+        return vars(self) | {"lock": None, "locked": None}
+
+    def __copy__(self) -> "Study":
+        twin = object.__new__(Study)
+        vars(twin).update(vars(self))
+        return twin
 
     @property
     def ids(self) -> pd.Index:
@@ -179,7 +199,7 @@ class Study:
         self._keep(~out)
 
     def _keep(self, rows: np.ndarray) -> None:
-        for name in ("features", "groups", "genotypes", "confounds"):
+        for name in ("features", "groups", "genotypes", "confounds", "families", "sites"):
             if (table := getattr(self, name)) is not None:
                 setattr(self, name, table.iloc[rows])
 

@@ -80,7 +80,8 @@ def test_a_version_1_folder_still_opens():
     """Never regenerate this folder: it stands for those that users hold."""
     result = load_result(STORED / "joint-1" / "result")
     for name in results.TABLES:
-        written = pd.read_csv(STORED / "joint-1" / "result" / f"{name}.csv").select_dtypes("number")
+        written = pd.read_csv(STORED / "joint-1" / "result" / f"{name}.csv")
+        written = written.select_dtypes("number").dropna(axis=1, how="all")
         np.testing.assert_allclose(
             getattr(result, name)[written.columns].astype(float), written, atol=1e-9
         )

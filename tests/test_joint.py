@@ -13,7 +13,6 @@ from studies import equicorrelated, found, table, two_groups
 from neurolocus.inference import InputError, JointSettings, Study, fit_joint, start_joint
 from neurolocus.inference.diagnostics import batch_error, split_rhat
 from neurolocus.inference.joint import fit
-from neurolocus.inference.joint.holdout import held_out
 from neurolocus.inference.network import nearest_network
 from neurolocus.inference.performance import Classification
 from neurolocus.inference.running import threads
@@ -240,12 +239,6 @@ def test_auc_matches_scikit_learn():
     chance = (0.3 * codes + 0.7 * rng.random(80)).round(1)
     ours = Classification(codes, np.column_stack([1 - chance, chance]), 0)
     assert ours.auc(1) == pytest.approx(roc_auc_score(codes, chance))
-
-
-def test_the_held_out_fifth_follows_ids_not_rows(demo):
-    chosen = held_out(demo, 0)
-    assert list(np.bincount(demo.codes[chosen])) == [24, 18]
-    np.testing.assert_array_equal(held_out(demo.subset(np.arange(210)[::-1]), 0), chosen[::-1])
 
 
 def test_aal_neighbours_are_within_the_papers_distance(demo):

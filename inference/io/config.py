@@ -16,10 +16,11 @@ from neurolocus.inference.io.tables import read_text
 from neurolocus.inference.io.writing import write_text
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.settings import File, Files, QualitySettings, StudyFiles
+from neurolocus.inference.validation.settings import ValidationSettings
 
 FORMAT_VERSION = 1
 CONFIG_NAME, RESULT_NAME = "study.toml", "result.nc"
-SECTIONS = {"study": StudyFiles, "quality": QualitySettings, "joint": JointSettings}
+SECTIONS = {"study": StudyFiles, "quality": QualitySettings, "joint": JointSettings, "validation": ValidationSettings}
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Config:
     study: StudyFiles = field(default_factory=StudyFiles)
     quality: QualitySettings = field(default_factory=QualitySettings)
     joint: JointSettings = field(default_factory=JointSettings)
+    validation: ValidationSettings = field(default_factory=ValidationSettings)
 
 
 def check_version(version: object, name: object) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from neurolocus.inference.errors import InputError
@@ -21,6 +22,7 @@ from neurolocus.inference.io.config import (
 )
 from neurolocus.inference.io.study_store import (
     input_hashes,
+    times_opened,
     stored_study,
     study_dataset,
     texts,
@@ -33,9 +35,14 @@ from neurolocus.inference.joint.posterior import ESTIMATES, Estimate, Posterior
 from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.settings import StudyFiles
+from neurolocus.inference.validation.wording import check_lines
 
 TABLES = ("regions", "snps", "blocks", "effects", "correlations", "group_means")
-OUR_FILES = (*(f"{name}.csv" for name in TABLES), "run.json", CONFIG_NAME, RESULT_NAME)
+CHECKS = (
+    "metrics", "calibration", "predictions", "validation", "permutations", "shuffles", "chance",
+    "suggestion", "sensitivity", "findings", "test_set",
+)  # fmt: skip
+OUR_FILES = (*(f"{name}.csv" for name in TABLES + CHECKS), "run.json", CONFIG_NAME, RESULT_NAME)
 _DIMENSIONS = {"regions": ("region",), "snps": ("group", "snp"), "blocks": ("group", "block")}
 
 
@@ -55,6 +62,17 @@ def check_result_folder(folder: Path, overwrite: bool) -> None:
             f"{folder} is not a result folder, and saving there would replace its {clash[0]}. "
             "Name a new folder."
         )
+
+
+def _table_dataset(table: pd.DataFrame) -> xr.Dataset:
+    """As JSON: column names are users' text, which netCDF would read as paths."""
+    packed = np.frombuffer(to_json(table.to_dict("list")).encode(), np.uint8)
+    return xr.Dataset({"json": ("byte", packed)})
+
+
+def _stored_checks(tree: xr.DataTree) -> dict[str, pd.DataFrame]:
+    stored = {name: tree[f"checks_{name}/json"] for name in CHECKS if f"checks_{name}" in tree}
+    return {name: pd.DataFrame(json.loads(t.to_numpy().tobytes())) for name, t in stored.items()}
 
 
 def _tree(result: JointResult, folder: Path) -> xr.DataTree:
@@ -90,6 +108,7 @@ def _tree(result: JointResult, folder: Path) -> xr.DataTree:
         "ending": result.ending,
         "seconds": result.seconds,
         "rhat": posterior.rhat,
+        "settings_tried": result.settings_tried,
     }
     return xr.DataTree.from_dict({
         "/": xr.Dataset(attrs=attributes),
@@ -97,6 +116,7 @@ def _tree(result: JointResult, folder: Path) -> xr.DataTree:
         "sample_stats": xr.Dataset(density, {name: coords[name] for name in draw}),
         "estimates": xr.Dataset(estimates),
         "study": study_dataset(study, folder),
+        **{f"checks_{name}": _table_dataset(table) for name, table in result.checks.items()},
     })  # fmt: skip
 
 
@@ -111,6 +131,9 @@ def _run_record(result: JointResult, folder: Path) -> dict[str, Any]:
         "seed": result.settings.seed,
         "settings": result.settings.values(),
         "quality": study.quality.values(),
+        "settings_tried": result.settings_tried,
+        "test_set_opened": times_opened(study),
+        "checks": check_lines(result.checks),
         "seconds": result.seconds,
         "convergence": result.convergence,
         "fdr": result.fdr,
@@ -127,7 +150,11 @@ def save_result(result: JointResult, folder: str | Path, overwrite: bool = False
     folder = Path(folder)
     check_result_folder(folder, overwrite)
     config = Config(result.study.files or StudyFiles(), result.study.quality, result.settings)
-    files = {f"{name}.csv": csv_text(getattr(result, name)) for name in TABLES}
+    if "validation" in result.checks:
+        (used,) = result.checks["validation"][list(config.validation.declared())].to_dict("records")
+        config.validation = config.validation.replace(**used)
+    tables = {name: getattr(result, name) for name in TABLES} | result.checks
+    files = {f"{name}.csv": csv_text(table) for name, table in tables.items()}
     files |= {
         "run.json": to_json(_run_record(result, folder), 2),
         CONFIG_NAME: config_text(config, folder),
@@ -165,9 +192,9 @@ def _result(tree: xr.DataTree, folder: Path) -> JointResult:
         regions, snps, blocks, draws["gamma"].to_numpy() > 0, delta, tau,
         tree["sample_stats/lp"].to_numpy(), stored["sweep"].to_numpy(), float(tree.attrs["rhat"]),
     )  # fmt: skip
-    return JointResult(
-        data, settings, posterior, tree.attrs["ending"], float(tree.attrs["seconds"])
-    )
+    ending, seconds = tree.attrs["ending"], float(tree.attrs["seconds"])
+    tried = int(tree.attrs.get("settings_tried", 1))
+    return JointResult(data, settings, posterior, ending, seconds, _stored_checks(tree), tried)
 
 
 def load_result(folder: str | Path) -> JointResult:

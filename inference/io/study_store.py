@@ -25,6 +25,14 @@ def texts(names: object) -> np.ndarray:
     return np.array(names, dtype=object)
 
 
+def _nullable(column: pd.Series) -> list[object]:
+    return [None if pd.isna(value) else value for value in column]
+
+
+def times_opened(study: Study) -> int | None:
+    return len(study.lock.openings) if study.lock else study.test_openings
+
+
 def input_hashes(study: Study, folder: Path) -> dict[str, str]:
     return {portable(path, folder): digest for path, digest in study.hashes.items()}
 
@@ -56,6 +64,9 @@ def study_dataset(study: Study, folder: Path) -> xr.Dataset:
         "alleles": None if study.alleles is None else study.alleles.to_dict("split"),
         "confounds": None if study.confounds is None else study.confounds.to_dict("list"),
         "genes": None if study.genes is None else study.genes.to_dict("list"),
+        "families": None if study.families is None else _nullable(study.families),
+        "sites": None if study.sites is None else _nullable(study.sites),
+        "test_openings": times_opened(study),
         "atlas": atlas and {"name": atlas.name},
     }
     if atlas and atlas.own_volume:
@@ -86,12 +97,14 @@ def stored_study(dataset: xr.Dataset, folder: Path) -> Study:
         case=about["case"],
         alleles=about["alleles"] and pd.DataFrame(**about["alleles"]),
         genes=about["genes"] and pd.DataFrame(about["genes"]),
+        families=about.get("families") and pd.Series(about["families"], ids),
+        sites=about.get("sites") and pd.Series(about["sites"], ids),
         quality=QualitySettings(**about["quality"]),
         simulated=about["simulated"],
     )
     study.atlas, study.levels, study.screened = atlas, tuple(about["levels"]), True
     study.exclusions = [Exclusion(*item) for item in about["exclusions"]]
-    study.notes = about["notes"]
+    study.notes, study.test_openings = about["notes"], about.get("test_openings")
     study.hashes = {str((folder / path).resolve()): text for path, text in about["hashes"].items()}
     study.files = about["files"] and absolute(StudyFiles(**about["files"]), folder)
     return study

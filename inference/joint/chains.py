@@ -1,5 +1,6 @@
 """Start chains, and advance one by a task that any executor can run."""
 
+import copy
 import time
 
 import numpy as np
@@ -45,7 +46,8 @@ def advance(
 ) -> tuple[Walker, Record, float]:
     """Run `batches` with room for `capacity` SNPs per group. Also returns the seconds taken."""
     started = time.perf_counter()
-    chain, rng = walker
+    # A cluster may run a task twice, so its arguments must stay as they were.
+    chain, rng = walker = copy.deepcopy(walker)
     record = new_record(grams, prior, batches)
     fit, scratch = new_fit(grams, prior, capacity), new_scratch(grams, prior)
     run_batches((grams, prior, chain, fit, scratch, record), rng)

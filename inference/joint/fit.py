@@ -13,10 +13,11 @@ from neurolocus.inference.joint.posterior import SLOTS, Ledger, Posterior
 from neurolocus.inference.joint.result import RHAT_LIMIT, JointResult
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.quality import screen
-from neurolocus.inference.running import Progress, Run, threads
+from neurolocus.inference.running import Progress, Run, is_local, threads
 from neurolocus.inference.study import Study
 
 CHUNK_SECONDS = 0.02  # per task; a stop or a new slider value waits for one round of them
+REMOTE_CHUNK_SECONDS = 1.0  # each task carries the data with it
 SPARE_SNPS = 64
 
 
@@ -60,11 +61,11 @@ def sample_joint(
     grams, w = data.grams, snp_priors(data, settings)
     prior = build_prior(data, settings)
     walkers = start_chains(grams, prior, w, settings.seed)
-    ledger = Ledger()
+    ledger, pace = Ledger(), CHUNK_SECONDS if is_local(executor) else REMOTE_CHUNK_SECONDS
     budget = _whole_slots(settings.max_sweeps / SWEEPS_PER_BATCH)
     check_at, expected, chunk = standard.least_batches, standard.least_batches, 2
     capacity = min(len(w), 2 * int(w.sum()) + SPARE_SNPS)
-    if not sampler_ready():
+    if is_local(executor) and not sampler_ready():
         loading = time.perf_counter()
         advance(grams, prior, walkers[0], 0, capacity)
         started += time.perf_counter() - loading
@@ -77,7 +78,7 @@ def sample_joint(
         walkers = [walker for walker, _, _ in outcomes]
         ledger.add([record for _, record, _ in outcomes])
         slowest = max(seconds for _, _, seconds in outcomes)
-        chunk = max(1, int(batches * CHUNK_SECONDS / slowest))
+        chunk = max(1, int(batches * pace / slowest))
 
         posterior, ending = ledger.posterior(), "stopped"
         if ledger.batches == check_at:

@@ -11,6 +11,7 @@ from neurolocus.inference.joint.posterior import Posterior
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.joint.slopes import Slopes, group_slopes
 from neurolocus.inference.joint.summaries import mu_given_draws, thinned
+from neurolocus.inference.performance import at_shares, group_shares
 from neurolocus.inference.prepared import Matrices
 
 DRAWS = 96
@@ -162,7 +163,5 @@ def class_probabilities(
     for rows in patterns.values():
         part = Matrices(new.x[rows], new.z[rows])
         chances[rows] = _averaged(data, settings, posterior, part, known[rows[0]])
-    if (prevalence := settings.prevalence) is not None:
-        share = np.mean(data.codes == chances.shape[1] - 1)
-        chances[:, -1] *= prevalence / (1 - prevalence) * (1 - share) / share
-    return chances / chances.sum(axis=1, keepdims=True)
+    sizes = data.study.group_sizes
+    return at_shares(chances, group_shares(sizes, settings.prevalence) / sizes)

@@ -1,7 +1,7 @@
 """A fitted joint model, as tables."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,8 @@ class JointResult:
     posterior: Posterior
     ending: str  # "converged", "budget", or "stopped" (so far) before either
     seconds: float
+    checks: dict[str, pd.DataFrame] = field(default_factory=dict)  # validation's tables
+    settings_tried: int = 1
 
     def __repr__(self) -> str:
         found = listing(self.study.features.columns[self.selected_regions]) or "no region"
@@ -60,7 +62,10 @@ class JointResult:
             raise InputError(f"Changing {listing(refits)} needs a new fit.")
         if "threshold" in changes:
             changes.setdefault("fdr", None)
-        return replace(self, settings=self.settings.replace(**changes))
+        settings = self.settings.replace(**changes)
+        # Checks describe the findings and the prevalence that they were made for.
+        same = settings.values() == self.settings.values()
+        return replace(self, settings=settings, checks=self.checks if same else {})
 
     @cached_property
     def region_cutoff(self) -> float:
@@ -86,6 +91,15 @@ class JointResult:
     @cached_property
     def snp_pip(self) -> np.ndarray:
         return np.where(self.assessed, self.posterior.snps.pip, np.nan)
+
+    @cached_property
+    def block_pip(self) -> np.ndarray:
+        """For each SNP, the probability that any of its block acts."""
+        return np.where(self.assessed, self.posterior.blocks.pip[:, self.data.block_of], np.nan)
+
+    @property
+    def block_cutoff(self) -> float:
+        return self._snp_cutoff(self.blocks["pip"].to_numpy())
 
     def _snp_cutoff(self, pip: np.ndarray) -> float:
         own = self.settings.snp_threshold
@@ -169,7 +183,6 @@ class JointResult:
         note = np.where(self.assessed, "", np.char.add("not assessed: ", note)).astype(object)
         reasons = np.array([f"not assessed: {item.reason}" for item in failed], object)
         letters = pd.Series("", names) if study.alleles is None else study.alleles["counted"]
-        in_block = np.where(self.assessed, self.posterior.blocks.pip[:, self.data.block_of], np.nan)
         errors = np.where(self.assessed, self.posterior.snps.error, np.nan)
         return pd.DataFrame({
             "snp": np.tile(names, groups),
@@ -179,7 +192,7 @@ class JointResult:
             "allele": np.tile(letters.reindex(names, fill_value=""), groups),
             "mcse": np.hstack([errors, blank]).ravel(),
             "block": pd.array(np.tile([*self.data.block_of + 1, *blank[0]], groups), "Int64"),
-            "block_pip": np.hstack([in_block, blank]).ravel(),
+            "block_pip": np.hstack([self.block_pip, blank]).ravel(),
             "note": np.hstack([note, np.tile(reasons, (groups, 1))]).ravel(),
         })  # fmt: skip
 

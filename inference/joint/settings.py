@@ -106,6 +106,12 @@ class JointSettings(Settings):
         """The paper's settings: "paper-simulation" or "paper-study"."""
         return cls(**PRESETS[name] | changes)
 
+    def fitting(self) -> dict[str, Any]:
+        """The values that decide the draws, with 1 and 1.0 written alike."""
+        values = {name: value for name, value in self.values().items() if name not in REPORTING}
+        numbers = (name for name in values if type(self.param[name]) is param.Number)
+        return values | {name: float(values[name]) for name in numbers if values[name] is not None}
+
     def common_w(self, snps: int) -> float:
         if self.w_beta:
             return self.w_beta[0] / sum(self.w_beta)

@@ -1,0 +1,92 @@
+"""The Validate page's views of a result's checks, and of the runs so far."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from neurolocus.app.components import Table, Text, figure_pane, placeholder
+from neurolocus.app.pages.frame import Frame
+from neurolocus.app.state import Workspace
+from neurolocus.inference.validation.priors import current_priors
+from neurolocus.inference.validation.wording import check_lines
+from neurolocus.viewers import validation
+
+Checks = Mapping[str, pd.DataFrame]
+WAITING = "Not checked for these settings yet."
+
+
+class CheckViews:
+    """A slot holds its figure while the current settings have that check, and else says so."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.data = frame, frame.workspace.data
+        self.captions = {name: Text() for name in ("performance", "findings", "shuffles")}
+        frame.fill({f"{name}_caption": text for name, text in self.captions.items()})
+        self._views: dict[str, Any] = {}
+        self._drawn: dict[str, tuple[object, ...]] = {}
+
+    def _make(self, slot: str) -> Any:
+        study, link = self.data.study, self.frame.link
+        levels = [str(level) for level in study.levels]
+        return {
+            "performance": validation.Performance,
+            "calibration": lambda: validation.Calibration(levels),
+            "shuffles": validation.Shuffles,
+            "sensitivity": lambda: validation.Sensitivity(link, list(study.features.columns), levels),
+            "findings": lambda: Table(css_classes=["regions"]),
+        }[slot]()
+
+    def _view(self, slot: str, *tables: pd.DataFrame | None) -> Any:
+        """The slot's view if it needs drawing from these tables, of which the first is needed."""
+        drawn = self._drawn.get(slot)
+        if drawn and all(old is new for old, new in zip(drawn, tables, strict=True)):
+            return None
+        self._drawn[slot] = tables
+        if tables[0] is None:
+            self._views.pop(slot, None)
+            self.frame.fill({slot: placeholder(WAITING)})
+            return None
+        if slot not in self._views:
+            self._views[slot] = view = self._make(slot)
+            self.frame.fill({slot: view if isinstance(view, Table) else figure_pane(view)})
+        return self._views[slot]
+
+    def show(self, checks: Checks, threshold: float) -> None:
+        lines = check_lines(checks)
+        with self.frame.building():
+            if view := self._view("performance", checks.get("metrics")):
+                view.show(checks["metrics"])
+            if view := self._view("calibration", checks.get("calibration")):
+                view.show(checks["calibration"])
+            if view := self._view("shuffles", checks.get("permutations")):
+                view.show(checks["permutations"], checks["shuffles"])
+            if view := self._view("sensitivity", checks.get("sensitivity")):
+                view.show(checks["sensitivity"], checks["findings"], threshold)
+            if view := self._view("findings", checks.get("findings"), checks.get("chance")):
+                names = dict(zip(self.data.study.features.columns, self.data.short_names, strict=True))
+                view.content = validation.finding_rows(checks["findings"], checks.get("chance"), names)
+            self.captions["performance"].say(" ".join([lines.get("metrics", ""), _method(checks)]))
+            self.captions["findings"].say(lines.get("findings", ""))
+            self.captions["shuffles"].say(lines.get("permutations", ""))
+
+
+def _method(checks: Checks) -> str:
+    if "validation" not in checks:
+        return ""
+    (how,) = checks["validation"].to_dict("records")
+    folds = f"{how['folds']} {'sites' if how['leave_site_out'] else 'folds'}"
+    folds += f" × {how['repeats']}" * (how["repeats"] > 1)
+    return f"{how['subjects']:,} subjects, {folds}, at a prevalence of {100 * how['prevalence']:.2g}%."
+
+
+def history_rows(workspace: Workspace) -> dict[str, Any]:
+    now, pinned, rows = workspace.history.find(workspace.settings), workspace.pinned, []
+    for run in reversed(workspace.history.runs):
+        priors = [f"{v:.3g}".replace("-", "−") for v in current_priors(workspace.data, run.settings).values()]
+        marks = ["now"] * (run is now) + ["pinned"] * bool(pinned and pinned.number == run.number)
+        marks += ["rough"] * (run.ending != "converged")
+        auc = f"{run.held_out.mean_auc:.2f}" if run.held_out else ""
+        cells = [str(run.number), run.settings.model, *priors, str(run.regions), str(run.snps), auc]
+        rows.append({"key": run.number, "cells": [*cells, ", ".join(marks)]})
+    return {"columns": ["Run", "Model", *"efhw", "Regions", "SNPs", "AUC", ""], "rows": rows}

@@ -1,0 +1,1 @@
+"""Whether a joint result is real: cross-validation, permutations and prior sensitivity."""
