@@ -88,6 +88,8 @@ NAMES = ["Left box", "Right box", "Dot"]
 LABEL_FILES = {
     "list.txt": "10 Right box\n3 Left box\n12 Dot\n",
     "list.csv": "3,Left box\n10,Right box\n12,Dot\n",
+    "floats.csv": "3.0,Left box\n10.0,Right box\n12.0,Dot\n",
+    "mricron.txt": "3 Left box 4\n10 Right box 11\n12 Dot 13\n",
     "dseg.tsv": "index\tname\tcolor\n12\tDot\t#fff\n3\tLeft box\t#fff\n10\tRight box\t#fff\n",
     "lut.txt": "# No. Name R G B A\n0 Unknown 0 0 0 0\n"
     "3  Left box  1 2 3 0\n10 Right box 1 2 3 0\n12 Dot 1 2 3 0\n",
@@ -132,6 +134,26 @@ def test_shipped_centroids_and_sides_are_those_of_the_images(name):
     pd.testing.assert_frame_equal(
         own.regions, load_atlas(name).regions, atol=0.006, check_dtype=False
     )
+
+
+def test_sides_are_checked_when_qform_and_sform_differ_only_in_z(boxes, tmp_path):
+    image = nibabel.load(boxes)
+    image.header.set_qform(image.affine @ np.diag([1, 1, -1, 1]), 1)
+    image.to_filename(tmp_path / "z.nii")
+    doubt, unnamed = load_atlas(str(tmp_path / "z.nii")).notes
+    assert "disagree" in doubt and "left and right were not checked" in unnamed
+    (tmp_path / "z.txt").write_text("3 Right box\n10 Left box\n12 Dot")
+    with pytest.raises(InputError, match="mirrored"):
+        load_atlas(str(tmp_path / "z.nii"))
+
+
+def test_a_scan_and_unused_names_are_refused(tmp_path):
+    scan = np.random.default_rng(0).integers(1, 200, (50, 50, 50), np.uint8)
+    nibabel.Nifti1Image(scan, np.eye(4)).to_filename(tmp_path / "t1.nii")
+    with pytest.raises(InputError, match="looks like a scan"):
+        load_atlas(str(tmp_path / "t1.nii"))
+    with pytest.raises(InputError, match="has its own names"):
+        load_atlas("aal", "names.txt")
 
 
 def test_jhu_is_found_under_fsldir(boxes, tmp_path, monkeypatch):

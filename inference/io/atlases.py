@@ -49,6 +49,17 @@ def _label_volume(path: Path) -> tuple[Volume, str | None]:
     return Volume(values.astype(np.min_scalar_type(int(values.max()))), affine), doubt
 
 
+def _refuse_scan(volume: Volume, image: Path) -> None:
+    """Neighbouring voxels often share a region, and seldom an intensity."""
+    here, beside = volume.values[:-1], volume.values[1:]
+    same = (here == beside)[(here > 0) & (beside > 0)]
+    if same.size > 100_000 and same.mean() < 0.4:
+        raise InputError(
+            f"{image.name} looks like a scan, not an atlas: its value changes from voxel to voxel. "
+            "Give a label image. If it is one, give its names with --labels."
+        )
+
+
 def _centroids(volume: Volume) -> pd.DataFrame:
     voxels = np.nonzero(volume.values)
     places, values = pd.factorize(volume.values[voxels], sort=True)
@@ -77,6 +88,11 @@ def _check_sides(regions: pd.DataFrame, image: Path) -> None:
 def load_atlas(name: str, labels: str | None = None) -> Atlas:
     """An atlas that ships, "jhu", or a label image with its names."""
     if name.lower() in SHIPPED:
+        if labels:
+            raise InputError(
+                f"The atlas {name} has its own names, so {Path(labels).name} would not be used. "
+                "Leave out --labels, or give the image that they belong to with --atlas."
+            )
         return shipped_atlas(name)
     image, names_file = _jhu_files() if name.lower() == "jhu" else (Path(name), None)
     if not image.suffix and not image.exists():
@@ -89,6 +105,10 @@ def load_atlas(name: str, labels: str | None = None) -> Atlas:
             f"{MOST_REGIONS:,} regions. Check that it is a label image."
         )
     names_file = existing(labels) if labels else names_file or _labels_beside(image)
+    notes = [f"{image.name}: {doubt}."] if doubt else []
+    if not names_file:
+        _refuse_scan(volume, image)
+        notes.append(f"{image.name} has no names (--labels), so left and right were not checked.")
     values = regions["index"].tolist()
     names = read_labels(names_file, values) if names_file else {v: f"region_{v}" for v in values}
     source = names_file.name if names_file else image.name
@@ -102,5 +122,4 @@ def load_atlas(name: str, labels: str | None = None) -> Atlas:
         twice = listing(regions["name"][repeated].unique())
         raise InputError(f"{source} gives the name {twice} to more than one value. Add the side.")
     _check_sides(regions, image)
-    notes = (f"{image.name}: {doubt}.",) if doubt else ()
-    return Atlas(image.name, regions[["index", "name", "x", "y", "z"]], volume, notes)
+    return Atlas(image.name, regions[["index", "name", "x", "y", "z"]], volume, tuple(notes))

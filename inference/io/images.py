@@ -22,7 +22,9 @@ def _orientation_doubt(image: object, path: Path) -> str | None:
     if not (has_sform or has_qform):
         return "neither qform nor sform is set, so position and sides were guessed"
     if has_sform and has_qform and not np.allclose(sform, qform, atol=0.05):
-        if np.linalg.det(sform) * np.linalg.det(qform) < 0:
+        mirrored = np.linalg.det(sform) * np.linalg.det(qform) < 0
+        # With the same first row, both give every voxel the same x, and so the same side.
+        if mirrored and not np.allclose(sform[0], qform[0], atol=0.05):
             raise InputError(
                 f"{path.name}: its qform and sform disagree about left and right. Find out which "
                 "is right, and copy it over the other (fslorient -copysform2qform or the reverse)."

@@ -44,7 +44,7 @@ def _headed_table(path: Path) -> list[tuple[int, str]]:
 
 def _numbered_line(line: str) -> tuple[int, str] | None:
     """`3 name`, with any codes or colours after the name, as in FreeSurfer's tables."""
-    found = re.fullmatch(r"\"?(\d+)\"?[\s,;]+(.+)", line)
+    found = re.fullmatch(r"\"?(\d+)(?:\.0*)?\"?[\s,;]+(.+)", line)
     if not found:
         return None
     name = found[2]
@@ -54,10 +54,21 @@ def _numbered_line(line: str) -> tuple[int, str] | None:
     return int(found[1]), re.sub(r"(\s+\d+){3,}$|\s+\d{4,}$", "", name)
 
 
+def _without_codes(pairs: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """MRIcron's lists end every line with a code of its own, which the names do not need."""
+    parts = [re.fullmatch(r"(.+?)\s+(\d+)", name) for _, name in pairs]
+    names, codes = ([part[group] for part in parts if part] for group in (1, 2))
+    if len(set(names)) == len(set(codes)) == len(pairs):
+        return [(value, name) for (value, _), name in zip(pairs, names, strict=True)]
+    return pairs
+
+
 def read_labels(path: Path, values: Collection[int]) -> dict[int, str]:
     """`values` are the image's own, other than 0."""
     if path.suffix.lower() == ".xml":
         return dict(_fsl_xml(path))
+    if path.name.lower().endswith(".nii.lut"):
+        raise InputError(f"{path.name} holds MRIcron's colours. Its names are in a .nii.txt file.")
     if path.suffix.lower() in WORKBOOKS:
         return dict(_headed_table(path))
     lines = [line.strip() for line in read_text(path).splitlines()]
@@ -73,6 +84,8 @@ def read_labels(path: Path, values: Collection[int]) -> dict[int, str]:
                 f"to {max(values)}. Put each region's voxel value before its name."
             )
         pairs = list(enumerate(names, 1))
+    else:
+        pairs = _without_codes(pairs)
     if len(labels := dict(pairs)) < len(set(pairs)):
         twice = next(value for value, name in pairs if labels[value] != name)
         raise InputError(f"{path.name} gives the value {twice} two names. Keep one.")
