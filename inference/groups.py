@@ -1,5 +1,6 @@
 """Group labels, and which of them means patient."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
@@ -9,16 +10,18 @@ from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.identifiers import as_text
 
 MOST_GROUPS = 12
-_PATIENT = {"patient", "patients", "case", "cases", "affected", "disease", "diseased"}
+_PATIENT = {"patient", "case", "affected", "disease", "diseased"}
 _CONTROL = {
-    "control", "controls", "ctrl", "ctl", "hc", "healthy", "healthy control", "healthy controls",
+    "control", "ctrl", "ctl", "hc", "healthy", "healthy control", "healthy controls",
     "unaffected", "cn", "td", "tdc",
 }  # fmt: skip
+_SAME = {"male": "m", "female": "f", "patients": "patient", "cases": "case", "controls": "control"}
 
 
 def label_key(label: object) -> str:
-    """Labels that differ only in case, spacing or a trailing .0 are one label."""
-    text = " ".join(as_text(label).casefold().split())
+    """Labels that differ only in case, spacing or a trailing .0 are one, as are M and male."""
+    text = " ".join(unicodedata.normalize("NFKC", as_text(label)).casefold().split())
+    text = _SAME.get(text, text)
     whole, _, fraction = text.replace(",", ".").partition(".")
     return whole if whole.lstrip("-").isdigit() and not fraction.strip("0") else text
 

@@ -28,7 +28,9 @@ def text_ids(index: pd.Index) -> pd.Index:
 
 
 def loose_ids(ids: pd.Index) -> pd.Index:
-    keys = [re.sub(r"^(sub[-_])?0*(?=.)", "", text.casefold()) for text in ids]
+    # FreeSurfer's tables keep a subject's folder as it was typed, and pandas writes 7 as 7.0.
+    bare = (re.sub(r"^\.*/.*/(?=.)|^\./|/$|(?<=\d)\.0$", "", text.casefold()) for text in ids)
+    keys = [re.sub(r"^(sub[-_])?0*(?=.)", "", text) for text in bare]
     return pd.Index(keys, dtype=object)
 
 
@@ -51,8 +53,8 @@ def refuse_repeats(ids: pd.Index, table: str) -> None:
 def match_ids(wanted: pd.Index, offered: pd.Index, table: str) -> Match:
     """Find each of the unique IDs `wanted` among a table's.
 
-    IDs that differ only in case, a `sub-` prefix or leading zeros match when no other ID on
-    either side could be meant.
+    IDs that differ only in case, a `sub-` prefix, leading zeros, a folder or a final .0 match
+    when no other ID on either side could be meant.
     """
     refuse_rounded(offered, table)
     refuse_repeats(offered[offered.isin(wanted)], table)
@@ -78,6 +80,7 @@ def match_ids(wanted: pd.Index, offered: pd.Index, table: str) -> Match:
     if (rows < 0).all():
         raise InputError(
             f"{table}: none of its IDs ({listing(offered, 3)}) is among those of the brain "
-            f"measures ({listing(wanted, 3)}). Name the ID column with --id."
+            f"measures ({listing(wanted, 3)}). Both need a row per subject and the same IDs; "
+            "if a wrong column was taken, name the ID column with --id."
         )
     return Match(rows, respelled)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.inference.errors import InputError, listing
+from neurolocus.inference.io.tables import column_key
 
 MEAN_NEIGHBOURS = 5
 
@@ -21,11 +22,19 @@ def nearest_network(centroids: np.ndarray) -> np.ndarray:
 
 def checked_network(weights: pd.DataFrame, regions: pd.Index, source: str) -> pd.DataFrame:
     """A user's weights in the order of `regions`, with a zero diagonal."""
-    weights = weights.rename(index=str)
+    spelling = {column_key(name): name for name in regions}
+
+    def respelled(name: object) -> str:
+        return str(name) if str(name) in regions else spelling.get(column_key(str(name)), str(name))
+
+    weights = weights.rename(index=respelled, columns=respelled)
     absent = [name for name in regions if name not in weights.index or name not in weights.columns]
-    if absent or weights.index.has_duplicates:
-        problem = f"it lacks {listing(absent)}" if absent else "a row name is repeated"
-        raise InputError(f"{source} needs one row and one column per region, but {problem}.")
+    if absent or weights.index.has_duplicates or weights.columns.has_duplicates:
+        problem = f"it lacks {listing(absent)}" if absent else "a name is repeated"
+        raise InputError(
+            f"{source} needs one row and one column per region, but {problem}. Put the regions' "
+            "names in its first row and its first column."
+        )
     values = weights.loc[regions, regions].to_numpy(copy=True)
     np.fill_diagonal(values, 0.0)
     for wrong, cause in (

@@ -74,6 +74,52 @@ def test_snps_are_chosen_by_name_range_or_file(folder, name):
         read_genotypes(folder / name, SnpChoice.parse(["2:1-900"]))
 
 
+def test_snp_lists_with_comments_columns_or_sheets(folder):
+    (folder / "notes.txt").write_text("# rs1 failed\nrs2  # COMT\n")
+    table = pd.DataFrame({"gene": ["COMT"], "rsID": ["rs2"], "proxy": ["rs1"]})
+    table.to_csv(folder / "list.csv", index=False)
+    table.to_excel(folder / "list.xlsx", index=False)
+    for name in ("notes.txt", "list.csv", "list.xlsx"):
+        assert SnpChoice.parse([str(folder / name)]).names == {"rs2"}
+    with pytest.raises(InputError, match="does not exist"):
+        SnpChoice.parse([str(folder / "absent.txt")])
+
+
+def test_haploid_calls_and_dosages_share_a_scale(tmp_path):
+    records = (
+        "chrX 1 . G A . . . GT 0 1 0/1 .\nchrX 2 rs2;rs3 G A . . . GT:DS 0:0.25 1:1 0/1:1 1/1\n"
+    )
+    header = VCF[: VCF.index("chr1\t100")].replace("chr1", "chrX")
+    (tmp_path / "x.vcf").write_text(header + records.replace(" ", "\t"))
+    dosages = read_genotypes(tmp_path / "x.vcf", SnpChoice.parse(["23:1-1", "rs3"])).dosages
+    assert list(dosages.columns) == ["X:1:A:G", "rs3"]
+    np.testing.assert_array_equal(dosages.T, [[0, 2, 1, np.nan], [0.5, 2, 1, 2]])
+
+
+def test_pasted_columns_and_failed_calls(tmp_path):
+    (tmp_path / "g.csv").write_text("id,rs1_A,kgp2_T,rs3\na,0,1,00\nb,2,1,00\n")
+    dosages, alleles, _ = read_genotypes(tmp_path / "g.csv")
+    assert alleles["counted"].to_dict() == {"rs1": "A", "kgp2": "T", "rs3": ""}
+    assert dosages["rs3"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("g.csv", "id,rs1\na,-1\nb,0\nc,1\n", "-1 could be a genotype"),
+        ("g.ped", "f a 0 0 1 2 A G\n", "--make-bed"),
+        ("g.csv.gz", "", "unpack it"),
+        ("g.vcf.gz.tbi", "", "is an index"),
+        ("g.vcf", VCF.replace("GT\t", "GP\t"), "chr1:100 has neither calls"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_what_cannot_be_read_says_what_to_do(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_genotypes(tmp_path / name)
+
+
 def test_damaged_files_and_missing_libraries_are_named(folder, monkeypatch):
     (folder / "panel.bed").write_bytes((folder / "panel.bed").read_bytes()[:-1])
     with pytest.raises(InputError, match="cut short"):

@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurolocus.inference import InputError, StudyFiles, load_study
+from neurolocus.inference.confounds import Design
 from neurolocus.inference.io.features import read_features
+from neurolocus.inference.io.studies import load_new_subjects
 from neurolocus.inference.io.tables import read_table
 from neurolocus.inference.io.writing import csv_text
 
@@ -71,6 +73,10 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
         (PLAIN.replace("x1", "é").encode("cp1252"), "line 4: this is not UTF-8"),
         (PLAIN.encode("utf-16"), "not UTF-8"),
         ("", "no rows"),
+        (PLAIN.replace("NA", '"NA'), "line 3: a quote"),
+        ("id\ta\nx\t1.148\ny\t980\n", "decimals or thousands"),
+        (PLAIN.partition("\n")[2], "starts with numbers"),
+        (",code,a\n0,17,1.5\n1,4,2.5\n", "counts the rows"),
     ],
 )
 def test_what_is_unclear_is_named(tmp_path, text, message):
@@ -138,6 +144,97 @@ def test_subjects_table_codes(tmp_path):
     study = load_study(files.replace(case="2"))
     assert (study.levels, list(study.group_sizes)) == (("1", "2"), [8, 7])
     assert set(study.confounds["Site"]) == {"NA", "EU"}
+
+
+def small_study(tmp_path, subjects=None, features=None, name="s.csv", **settings):
+    """Six subjects, 1 to 6. Other keywords ending in _text become files."""
+    texts = {
+        "features": features or "id,a,b\n" + "".join(f"{i},{i}.5,{7 - i}.5\n" for i in range(1, 7)),
+        "subjects": subjects or with_column("x", "123456"),
+    }
+    texts |= {key[:-5]: settings.pop(key) for key in list(settings) if key.endswith("_text")}
+    paths = {key: tmp_path / (name if key == "subjects" else f"{key}.csv") for key in texts}
+    for key, path in paths.items():
+        path.write_text(texts[key], encoding="utf-8")
+    files = {key: str(path) for key, path in paths.items()}
+    files["features"] = [files["features"]]
+    return load_study(StudyFiles(**{"group": "status"} | files | settings))
+
+
+def with_column(name, values):
+    rows = (f"{i},{['case', 'control'][i % 2]},{v}\n" for i, v in enumerate(values, 1))
+    return f"id,status,{name}\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("form", ["{}.0", "{}/", "/data/fs/sub-0{}/", "./{}"])
+def test_ids_as_pandas_and_freesurfer_write_them(tmp_path, form):
+    features = "a,lh.aparc.volume\n" + "".join(f"{i},{form.format(i)}\n" for i in range(6, 0, -1))
+    study = small_study(tmp_path, features=features)
+    assert list(study.features["a"][study.groups == "case"]) == [6, 4, 2]
+
+
+def test_row_numbers_are_not_taken_as_ids(tmp_path):
+    subjects = ",code,status\n" + "".join(f"{i},{7 - i},{'ab'[i % 2]}\n" for i in range(1, 7))
+    with pytest.raises(InputError, match="counts the rows, so the IDs may be in 'code'"):
+        small_study(tmp_path, subjects, case="a")
+    assert small_study(tmp_path, subjects, case="a", id="code").groups["6"] == "b"
+
+
+def test_spellings_of_one_level_are_one_level(tmp_path):
+    for name, values in (
+        ("sex", ["M", "male", "m", "Female", "F", "f"]),
+        ("site", ["Zürich", "Zu\u0308rich", "zürich", "New York", "New\xa0York", "new york"]),
+    ):
+        study = small_study(tmp_path, with_column(name, values), adjust=[name])
+        assert len(Design.learn(study.confounds).levels[name]) == 2
+    study = small_study(tmp_path, with_column("sex", "120120"), adjust=["sex"])
+    assert Design.learn(study.confounds).levels == {"sex": ["0", "1", "2"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "message"),
+    [
+        ("sex", "MFMF1M", "mixes letters and numbers"),
+        ("age", [f"04{i // 2}Y" for i in range(6)], "line 2, column 'age': '040Y' is not a number"),
+    ],
+)
+def test_unclear_confounds_are_named(tmp_path, name, values, message):
+    with pytest.raises(InputError, match=message):
+        small_study(tmp_path, with_column(name, values), adjust=[name])
+
+
+def test_a_fam_file_as_the_subjects_table(tmp_path):
+    fam = "".join(f"f {i} 0 0 {'121210'[i - 1]} {'112202'[i - 1]}\n" for i in range(1, 7))
+    study = small_study(tmp_path, fam, name="s.fam", group="phenotype", case="2", adjust=["sex"])
+    assert study.groups.to_dict() == {"1": "1", "2": "1", "3": "2", "4": "2"}
+    with pytest.raises(InputError, match="add a first line of column names"):
+        small_study(tmp_path, fam, group="phenotype")
+
+
+def test_other_columns_are_neither_regions_nor_snps(tmp_path):
+    found = read(tmp_path, "id,a,,IQ,rs4680\nx,1.5,2.5,100,1\n")
+    assert list(found.table.columns) == ["a"]
+    assert "without a name after a', 'IQ', 'rs4680'" in found.notes[0]
+    genotypes = "id,Dx,rs1\n" + "".join(f"{i},{i % 2},{i % 3}\n" for i in range(1, 7))
+    assert list(small_study(tmp_path, genotypes_text=genotypes).snp_names) == ["rs1"]
+    with pytest.raises(InputError, match="'status' would be read as a SNP"):
+        small_study(tmp_path, genotypes_text=genotypes.replace("Dx", "status"))
+
+
+def test_new_genotypes_without_letters_are_declared(tmp_path):
+    for name, unchecked in (("rs1", True), ("rs1_A", False)):
+        genotypes = f"id,{name}\n" + "".join(f"{i},{i % 3}\n" for i in range(1, 7))
+        study = small_study(tmp_path, genotypes_text=genotypes)
+        files = StudyFiles(features=study.files.features, genotypes=study.files.genotypes)
+        notes = load_new_subjects(files, study).notes
+        assert any("No allele letters" in note for note in notes) == unchecked
+
+
+def test_networks(tmp_path):
+    for text in (",B,A\nb,0,2\na,2,0\n", "a,b\n0,2\n2,0\n"):
+        assert small_study(tmp_path, network_text=text).network.loc["a", "b"] == 2
+    with pytest.raises(InputError, match="lists pairs"):
+        small_study(tmp_path, network_text="from,to,weight\na,b,2\n")
 
 
 def test_exported_text_is_not_a_formula_and_reads_back(tmp_path):

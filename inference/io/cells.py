@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from neurolocus.inference.io.tables import Table, unescaped
 
 MISSING = {"", "na", "n/a", "n.a.", "nan", "#n/a", "null", "<na>", ".", "-", "–", "?", "missing"}
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?")
+_HUNDREDS = re.compile(r"\d{3}")
 _GROUPED = {
     mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}({re.escape(mark)}\d{{3}})+({re.escape(other)}\d*)?")
     for mark, other in (",.", ".,")
@@ -40,11 +42,15 @@ def _decimal_mark(table: Table, places: Sequence[int], texts: Sequence[str]) -> 
     if any(text.count(mark) > 1 for text in texts):
         return "," if mark == "." else "."
     # Every value with the mark looks like 1,234. Plain hundreds beside them suggest thousands.
-    hundreds = any(re.fullmatch(r"\d{3}", text) for text in texts)
-    usual = "," if table.separator == ";" else "."
-    if (mark == usual and not (hundreds and mark == ",")) or (mark == "." and not hundreds):
+    block, semicolons = table.cells[:, places], table.separator == ";"
+    # Where a point is the usual decimal mark, only hundreds in the same column cast doubt on it.
+    beside = block.T if mark == "." and not semicolons else [texts]
+    hundreds = any(
+        any(map(_HUNDREDS.fullmatch, cells)) and any(mark in text for text in cells)
+        for cells in beside
+    )
+    if not hundreds and (mark == "." or semicolons):
         return mark
-    block = table.cells[:, places]
     row, column = next(at for at, text in np.ndenumerate(block) if mark in text)
     raise InputError(
         f"{table.where(row, places[column])}: in '{block[row, column]}', '{mark}' could mark "
@@ -66,10 +72,12 @@ def numbers(table: Table, places: Sequence[int]) -> np.ndarray:
     """Rows by `places`, with NaN where a value is missing."""
     block = table.cells[:, places]
     if table.separator != ";":
-        try:
-            return np.where((block == "") | (block == "NA"), "nan", block).astype(float)
-        except ValueError:
-            pass
+        with suppress(ValueError):
+            values = np.where((block == "") | (block == "NA"), "nan", block).astype(float)
+            # 1.148 in a column with 980 may be 1148, so it gets the closer look below.
+            small = ((values >= 1) & (values < 10)).any(axis=0)
+            if not (small & (values >= 100).any(axis=0)).any():
+                return values
     codes, texts = pd.factorize(block.ravel())
     decimal = _decimal_mark(table, places, [text for text in texts if _NUMBER.fullmatch(text)])
     values = np.full(len(texts), np.nan)

@@ -11,16 +11,12 @@ from neurolocus.inference.atlas import shipped_atlas
 from neurolocus.inference.errors import InputError, counted, listing
 from neurolocus.inference.identifiers import match_ids, refuse_repeats, refuse_rounded
 from neurolocus.inference.io.cells import holds_numbers, numbers
-from neurolocus.inference.io.tables import ID_NAMES, Table, column_key
+from neurolocus.inference.io.tables import FREESURFER_ID, Table, about_the_subject, column_key
 from neurolocus.inference.region_names import is_total
 
 MISSING_CODES = (-9999, -999)
-_FREESURFER = re.compile(r"[lr]h\.(aparc|BA)|measure:", re.IGNORECASE)
-_ABOUT_THE_SUBJECT = re.compile(
-    "|".join(ID_NAMES)
-    + r"|fid|unnamed\d+|index|age(atscan|years)?|sex|gender|site(id)?|scanner|dx(group)?|diagnosis"
-    r"|group|handedness|session(id)?|visit"
-)
+_SNP = re.compile(r"rs\d+[acgt]?")
+_FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
 
 
 class Features(NamedTuple):
@@ -29,10 +25,25 @@ class Features(NamedTuple):
 
 
 def _zero_means_not_found(table: Table, id_place: int, regions: Sequence[str]) -> bool:
-    if _FREESURFER.match(table.header[id_place]) or _FREESURFER.match(table.header[0]):
+    if any(map(FREESURFER_ID.match, table.header)):
         return True
     enigma = column_key(table.header[id_place]) == "subjid"
     return enigma and bool(np.mean(shipped_atlas("desikan").locate(regions) >= 0) > 0.5)
+
+
+def refuse_row_numbers(table: Table, id_place: int) -> None:
+    """R and pandas write row numbers first. Taken as IDs, they would join the tables by row."""
+    if id_place or len(table.header) < 2:
+        return
+    first, second = list(table.cells[:, 0]), table.cells[:, 1]
+    counting = any(first == [str(n + start) for n in range(len(first))] for start in (0, 1))
+    unnamed = column_key(table.header[0]) in ("", "unnamed0")
+    like_ids = len(set(second)) == len(second) > 1 and not any(map(_FRACTION.match, second))
+    if counting and unnamed and like_ids:
+        raise InputError(
+            f"{table.name}: the first column has no name and counts the rows, so the IDs may be "
+            f"in '{table.header[1]}'. Name the ID column with --id, or give it the header 'id'."
+        )
 
 
 def read_features(table: Table, id_column: str | None, others: Sequence[str] = ()) -> Features:
@@ -41,10 +52,11 @@ def read_features(table: Table, id_column: str | None, others: Sequence[str] = (
     places, skipped = [], []
     for place, name in enumerate(table.header):
         key = column_key(name)
-        if place == id_place or not name or key in used:
+        if place == id_place or key in used or not (name or place):
             continue
-        if is_total(name) or _ABOUT_THE_SUBJECT.fullmatch(key) or not holds_numbers(table, place):
-            skipped.append(name)
+        other = not name or is_total(name) or about_the_subject(name) or _SNP.fullmatch(key)
+        if other or not holds_numbers(table, place):
+            skipped.append(name or f"the column without a name after {table.header[place - 1]}")
         else:
             places.append(place)
     if not places:
@@ -53,10 +65,16 @@ def read_features(table: Table, id_column: str | None, others: Sequence[str] = (
             f"'{table.header[id_place]}'. It needs a row per subject and a column per region."
         )
     regions, ids = [table.header[place] for place in places], table.ids(id_place)
+    if 2 * sum(_FRACTION.fullmatch(name) is not None for name in regions) > len(regions):
+        raise InputError(
+            f"{table.name} starts with numbers ({listing(regions, 3)}), not region names. Add a "
+            "first line of column names."
+        )
+    refuse_row_numbers(table, id_place)
     values = numbers(table, places)
     if (nameless := (ids == "") & ~np.isnan(values).all(axis=1)).any():
         raise InputError(f"{table.where(int(nameless.argmax()), id_place)}: the ID is empty.")
-    notes = [f"{table.name}: not taken as regions: {listing(skipped)}."] if skipped else []
+    notes = [f"{table.name}: not taken as regions: {listing(skipped, 20)}."] if skipped else []
     codes = (
         (*MISSING_CODES, 0) if _zero_means_not_found(table, id_place, regions) else MISSING_CODES
     )

@@ -86,7 +86,10 @@ def read_pgen(path: Path, choice: SnpChoice) -> Genotypes:
             if len(places):
                 reader.read_dosages_list(places.astype(np.uint32), dosages)
     except RuntimeError as error:
-        raise InputError(f"{pgen.name} cannot be read with its .pvar and .psam: {error}") from None
+        raise InputError(
+            f"{pgen.name} is cut short, or its .pvar or .psam belongs to another file ({error}). "
+            "Copy all three again."
+        ) from None
     dosages[dosages < 0] = np.nan
     genotypes = assemble(path, dosages.T, ids, variants.iloc[places], choice)
     if len(several):

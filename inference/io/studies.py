@@ -12,12 +12,17 @@ from neurolocus.inference.errors import InputError, counted, listing
 from neurolocus.inference.extraction import Extraction, extract_regions
 from neurolocus.inference.identifiers import refuse_repeats, refuse_rounded
 from neurolocus.inference.io.atlases import load_atlas
-from neurolocus.inference.io.cells import labels, numbers
+from neurolocus.inference.io.cells import holds_numbers, labels, numbers
 from neurolocus.inference.io.config import absolute, read_config
-from neurolocus.inference.io.features import Features, combine_features, read_features
+from neurolocus.inference.io.features import (
+    Features,
+    combine_features,
+    read_features,
+    refuse_row_numbers,
+)
 from neurolocus.inference.io.genotypes import genotype_files, read_genotypes
 from neurolocus.inference.io.subjects import read_confounds, read_groups
-from neurolocus.inference.io.tables import Table, read_table, unescaped
+from neurolocus.inference.io.tables import Table, read_table
 from neurolocus.inference.io.variants import SnpChoice
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 from neurolocus.inference.study import Study
@@ -45,9 +50,14 @@ def _hashes(files: StudyFiles) -> dict[str, str]:
 
 def _network(path: str) -> pd.DataFrame:
     table = read_table(path)
-    places = range(1, len(table.header))
-    rows = [unescaped(name) for name in table.cells[:, 0]]
-    return pd.DataFrame(numbers(table, places), rows, table.header[1:])
+    places = [place for place in range(len(table.header)) if holds_numbers(table, place)]
+    # A square table of numbers has no row names, and its rows are in the header's order.
+    if len(places) == len(table.header) == len(table.cells):
+        return pd.DataFrame(numbers(table, places), table.header, table.header)
+    if len(table.header) == 3 and places == [2]:
+        raise InputError(f"{table.name} lists pairs. Give a table of regions by regions instead.")
+    values = numbers(table, range(1, len(table.header)))
+    return pd.DataFrame(values, table.ids(0).rename(None), table.header[1:])
 
 
 def _genes(path: str) -> pd.DataFrame:
@@ -57,6 +67,7 @@ def _genes(path: str) -> pd.DataFrame:
 
 def _subject_ids(table: Table, column: str | None, wanted: pd.Index) -> pd.Index:
     place = table.id_place(column)
+    refuse_row_numbers(table, place)
     overlap = [len(set(wanted).intersection(cells)) for cells in table.cells.T]
     best = overlap.index(max(overlap))
     # Small whole numbers match a column of ages or scores by accident.
@@ -96,7 +107,9 @@ def _extract(
 
 def extract_files(files: StudyFiles, watch: Watch = None) -> Extraction:
     atlas = load_atlas(files.atlas, files.labels) if files.atlas else None
-    return _extract(files, _table_reader(files), atlas, watch)
+    extraction = _extract(files, _table_reader(files), atlas, watch)
+    extraction.notes.extend(atlas.notes if atlas else ())
+    return extraction
 
 
 def _load(
@@ -123,6 +136,10 @@ def _load(
         parts.append(("the images", Features(extraction.values, extraction.notes)))
     features, lacking = combine_features([(name, part.table) for name, part in parts])
     notes = [note for _, part in parts for note in part.notes]
+    for path, (name, part) in zip(files.features, parts, strict=False):
+        # A score kept beside the diagnosis would be analysed as a region.
+        if files.group and path == files.subjects:
+            notes.append(f"{name}: check that all are regions: {listing(part.table.columns, 20)}.")
     sources = {name: Path(getattr(files, name) or name).name for name in ("genotypes", "network")}
     sources["features"] = ", ".join(name for name, _ in parts)
 
@@ -138,6 +155,11 @@ def _load(
             files.genotypes, SnpChoice.parse(files.snps), files.id
         )
         notes += more
+        if groups is not None and groups.name in dosages:
+            raise InputError(
+                f"{sources['genotypes']}: the diagnosis '{groups.name}' would be read as a SNP. "
+                "Remove that column, or choose the SNPs with --snps."
+            )
 
     study = Study(
         features, groups, dosages, confounds, _network(files.network) if files.network else None,
@@ -171,6 +193,11 @@ def load_study(
     return study
 
 
+def _lettered(snp: str, *studies: Study) -> bool:
+    tables = [study.alleles for study in studies]
+    return all(t is not None and snp in t.index and any(t.loc[snp]) for t in tables)
+
+
 def load_new_subjects(files: StudyFiles, fitted: Study, watch: Watch = None) -> Study:
     """Subjects to predict, read the way that the `fitted` study was."""
     trained = fitted.files or StudyFiles()
@@ -193,4 +220,9 @@ def load_new_subjects(files: StudyFiles, fitted: Study, watch: Watch = None) -> 
             new.notes.append(
                 f"{counted(blank, 'subject')} without genotypes: regions alone are used."
             )
+    if unchecked := [snp for snp in new.snp_names if not _lettered(snp, new, fitted)]:
+        new.notes.append(
+            f"No allele letters to compare for {listing(unchecked, 3)}: the new genotypes must "
+            "count the same alleles as the model's did."
+        )
     return new

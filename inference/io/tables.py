@@ -20,14 +20,26 @@ Row = tuple[int, list[str]]  # line number, cells
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 ID_NAMES = (
     "participantid", "subjectid", "subjid", "subid", "iid", "subject", "participant", "subj", "id",
-    "patientid", "sampleid", "eid", "ptid",
+    "patientid", "sampleid", "eid", "ptid", "rid",
 )  # fmt: skip
+FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
+FREESURFER_ID = re.compile(r"[lr]h\.(aparc|BA)|measure:", re.IGNORECASE)
 HEADER_SEARCH = 30
+_ABOUT_THE_SUBJECT = re.compile(
+    "|".join(ID_NAMES)
+    + r"|fid|pat|mat|unnamed\d+|index|age(atscan|years)?|sex|gender|site(id)?|scanner|dx(group)?"
+    r"|diagnosis|group|phenotype|handedness|session(id)?|visit|[fvp]?iq|education|mmse"
+)
 _ESCAPED_FORMULA = re.compile(r"^'(?=[=+\-@])")
 
 
 def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def about_the_subject(name: str) -> bool:
+    """Columns that people keep beside their data, and that are neither regions nor SNPs."""
+    return _ABOUT_THE_SUBJECT.fullmatch(column_key(name)) is not None
 
 
 def unescaped(text: str) -> str:
@@ -58,7 +70,9 @@ class Table:
     def require(self, column: str) -> int:
         if (place := self.find(column)) is None:
             names = listing(filter(None, self.header), 14)
-            raise InputError(f"{self.name} has no column '{column}'. Its columns are {names}.")
+            numbered = any(name.lstrip("-").isdigit() for name in self.header)
+            fix = " If those are data, add a first line of column names." if numbered else ""
+            raise InputError(f"{self.name} has no column '{column}'. Its columns are {names}.{fix}")
         return place
 
     def id_place(self, wanted: str | None) -> int:
@@ -66,7 +80,9 @@ class Table:
         if wanted and (place := self.find(wanted)) is not None:
             return place
         keys = [column_key(name) for name in self.header]
-        return next((keys.index(name) for name in ID_NAMES if name in keys), 0)
+        usual = [keys.index(name) for name in ID_NAMES if name in keys]
+        usual += [place for place, name in enumerate(self.header) if FREESURFER_ID.match(name)]
+        return usual[0] if usual else 0
 
     def ids(self, place: int) -> pd.Index:
         return pd.Index(map(unescaped, self.cells[:, place]), dtype=object, name=self.header[place])
@@ -84,6 +100,11 @@ def existing(path: str | Path) -> Path:
 
 
 def read_text(path: Path) -> str:
+    if path.suffix.lower() in (".gz", ".zip", ".nii", ".sav", ".dta", ".mat", ".rds", ".rdata"):
+        raise InputError(
+            f"{path.name} is compressed or binary, and a text file is needed here. Check that it "
+            "is the right file, then unpack it or export it as CSV."
+        )
     try:
         text = existing(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -106,13 +127,22 @@ def _split(text: str, separator: str) -> Iterable[Row]:
             yield reader.line_num, cells[:-1] if separator == " " and not cells[-1] else cells
 
 
+def _all_rows(text: str, separator: str, name: str) -> list[Row]:
+    # An open quote swallows every later row, and with them this end mark.
+    *rows, (line, last) = _split(f"{text}\n\0", separator)
+    if last != ["\0"]:
+        line -= last[-1].count("\n")
+        raise InputError(f'{name}, line {line}: a quote (") is never closed. Remove or close it.')
+    return rows
+
+
 def _text_rows(path: Path) -> tuple[list[Row], str]:
     text = read_text(path)
     try:
         for separator in "\t;,| ":
             widths = [len(cells) for _, cells in islice(_split(text, separator), HEADER_SEARCH)]
             if 2 * sum(width > 1 for width in widths) > len(widths) or separator == " ":
-                return list(_split(text, separator)), separator
+                return _all_rows(text, separator, path.name), separator
     except csv.Error as error:
         raise InputError(f"{path.name} is not a table ({error}). Check its quotes.") from None
     raise AssertionError
@@ -187,6 +217,8 @@ def read_table(path: str | Path, expected: Sequence[str | None] = ()) -> Table:
         rows, separator = _sheet_rows(path, keys), ""
     else:
         rows, separator = _text_rows(path)
+    if path.suffix.lower() == ".fam":
+        rows.insert(0, (0, list(FAM_COLUMNS)))
     start = _header_row(rows, keys) if rows else 0
     body = [row for row in rows[start + 1 :] if row[1] != rows[start][1]]
     body = [row for row in body if not (row[1][0].startswith("#") and _filled(row[1]) == 1)]

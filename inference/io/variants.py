@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.inference.errors import InputError, listing
-from neurolocus.inference.io.tables import read_text
+from neurolocus.inference.io.tables import WORKBOOKS, column_key, read_table, read_text
 
 MOST_CALLS = 300_000_000
+_SNP_COLUMNS = ("snp", "snps", "rsid", "snpid", "id")
 _RANGE = re.compile(r"(?:chr)?(\w+):(\d+)-(\d+)", re.IGNORECASE)
 _PLACED = re.compile(r"(?:chr)?(\w+):(\d+):[A-Z]*:[A-Z]+", re.IGNORECASE)
 
@@ -35,6 +36,23 @@ def optional_library(module: str, extra: str, path: Path) -> ModuleType:
         ) from None
 
 
+def chromosome_key(name: object) -> str:
+    """One name for chr1 and 1, and for X and PLINK's 23."""
+    bare = str(name).upper().removeprefix("CHR")
+    return {"23": "X", "24": "Y", "25": "XY", "26": "MT", "M": "MT"}.get(bare, bare)
+
+
+def _listed(path: Path) -> list[str]:
+    """The words of a plain list, or a table's column of SNPs."""
+    if path.suffix.lower() not in WORKBOOKS:
+        words = re.findall(r"[^\s,;\"]+", re.sub(r"#.*", "", read_text(path)))
+        if not any(column_key(word) in _SNP_COLUMNS for word in words[:50]):
+            return words
+    table = read_table(path, _SNP_COLUMNS)
+    column = next((name for name in _SNP_COLUMNS if table.find(name) is not None), "snp")
+    return list(filter(None, table.cells[:, table.require(column)]))
+
+
 @dataclass(frozen=True)
 class SnpChoice:
     """SNP names and genomic ranges. With neither, every SNP."""
@@ -46,18 +64,17 @@ class SnpChoice:
     def parse(cls, items: Sequence[str]) -> "SnpChoice":
         words: list[str] = []
         for item in items:
-            if Path(item).is_file():
-                listed = re.findall(r"[^\s,;\"]+", read_text(Path(item)))
-                if not listed:
+            if item.lower().endswith((".txt", ".csv", ".tsv", *WORKBOOKS)) or Path(item).is_file():
+                if not (listed := _listed(Path(item))):
                     raise InputError(f"{item} lists no SNPs.")
-                words += listed[listed[0].casefold() in ("snp", "snps", "rsid", "id") :]
+                words += listed
             else:
                 words.append(item)
         found = [_RANGE.fullmatch(word) for word in words]
-        ranges = tuple((m[1].upper(), int(m[2]), int(m[3])) for m in found if m)
+        ranges = tuple((chromosome_key(m[1]), int(m[2]), int(m[3])) for m in found if m)
         # The names that `placed_name` makes are in no file, so they are found by position.
         placed = filter(None, map(_PLACED.fullmatch, words))
-        ranges += tuple((m[1].upper(), int(m[2]), int(m[2])) for m in placed)
+        ranges += tuple((chromosome_key(m[1]), int(m[2]), int(m[2])) for m in placed)
         return cls(frozenset(w for w, m in zip(words, found, strict=True) if not m), ranges)
 
     def __bool__(self) -> bool:
@@ -66,7 +83,7 @@ class SnpChoice:
     def wants(self, name: str, chromosome: str, position: int) -> bool:
         if not self or name in self.names:
             return True
-        where = chromosome.upper().removeprefix("CHR")
+        where = chromosome_key(chromosome)
         return any(where == c and start <= position <= end for c, start, end in self.ranges)
 
     def places(self, variants: pd.DataFrame, path: Path) -> np.ndarray:
@@ -80,7 +97,7 @@ class SnpChoice:
             return np.flatnonzero(wanted)
         for chromosome, start, end in self.ranges:
             near = np.flatnonzero(variants["position"].between(start, end))
-            where = variants["chromosome"].iloc[near].str.upper().str.removeprefix("CHR")
+            where = variants["chromosome"].iloc[near].map(chromosome_key)
             wanted[near[(where == chromosome).to_numpy()]] = True
         return np.flatnonzero(wanted)
 
@@ -95,7 +112,7 @@ def refuse_too_many(people: int, snps: int, path: Path) -> None:
 
 def placed_name(chromosome: object, position: object, first: str, second: str) -> str:
     """A name for a variant that has none, the same whichever allele is counted."""
-    return ":".join([str(chromosome), str(position), *sorted([first, second])])
+    return ":".join([chromosome_key(chromosome), str(position), *sorted([first, second])])
 
 
 def assemble(
