@@ -58,7 +58,9 @@ def _config(arguments: Namespace) -> "Config":
         if "fdr" in changes:
             raise InputError("Give --threshold or --fdr, not both.")
         changes = {"fdr": None, "snp_threshold": None} | changes
-    parts = {name: part.replace(**given(arguments, type(part))) for name, part in vars(config).items()}
+    parts = {
+        name: part.replace(**given(arguments, type(part))) for name, part in vars(config).items()
+    }
     config = Config(**parts | {"joint": config.joint.replace(**changes)})
     if not config.study.group:
         raise InputError("Name the column that holds the diagnosis with --group.")
@@ -107,7 +109,9 @@ def _analyse(arguments: Namespace, start: Callable[..., "Run[JointResult]"]) -> 
     if result.checks:
         CheckpointFolder(unfinished).remove()
     _say(*result.notes)
-    print(" ".join(verdict(result)), findings(result), *check_lines(result.checks).values(), sep="\n")
+    print(
+        " ".join(verdict(result)), findings(result), *check_lines(result.checks).values(), sep="\n"
+    )
     print(f"Saved. See it with: neurolocus app {arguments.out}")
     return 130 if result.ending == "stopped" else 0
 

@@ -10,6 +10,7 @@ import param
 from panel.custom import JSComponent
 
 from neurolocus.assets import asset_text
+from neurolocus.inference.running import Progress
 
 MOST_UPLOAD_BYTES = 50_000_000
 STYLES = asset_text("styles/components.css")
@@ -118,6 +119,14 @@ def button(label: str, primary: bool = False, **params: Any) -> pn.widgets.Butto
     return pn.widgets.Button(label=label, css_classes=["primary"] * primary, **PLAIN | params)
 
 
+def row(*parts: Any) -> pn.Row:
+    return pn.Row(*parts, styles={"gap": "8px"}, **PLAIN)
+
+
+def column(*parts: Any) -> pn.Column:
+    return pn.Column(*parts, styles={"gap": "8px"}, **PLAIN)
+
+
 def figure_pane(view: Any) -> pn.pane.Bokeh:
     return pn.pane.Bokeh(view.figure, margin=0, sizing_mode="stretch_both")
 
@@ -125,3 +134,11 @@ def figure_pane(view: Any) -> pn.pane.Bokeh:
 def placeholder(text: str) -> Text:
     """Stands in for a view, and says what it needs."""
     return Text(lines=[text], css_classes=["placeholder"], sizing_mode="stretch_both")
+
+
+def time_left(progress: Progress) -> str:
+    seconds = progress.seconds_left
+    if not seconds > 0:
+        return ""
+    amount = f"{seconds / 60:.0f} min" if seconds > 90 else f"{max(seconds, 1):.0f} s"
+    return f"About {amount} left. "

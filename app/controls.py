@@ -79,6 +79,7 @@ class Controls:
                 slider.param.update(
                     value=value, start=min(slider.start, value), end=max(slider.end, value)
                 )
+            self.model.value = self._model_name()
         finally:
             self._syncing = False
         h.disabled = w.disabled = self.thresholds["snp_threshold"].disabled = not snps

@@ -24,7 +24,14 @@ def open_config(name: str, config: Config, folder: Path, watch: Watch = None) ->
     study = load_study(config.study, config.quality, watch)
     if study.groups is None:
         raise InputError("No diagnosis column is chosen. Choose one ('group' in study.toml).")
-    return Opened(name, study, joint_data(study, config.joint), config.joint, folder=folder)
+    return Opened(
+        name,
+        study,
+        joint_data(study, config.joint),
+        config.joint,
+        folder=folder,
+        validation=config.validation,
+    )
 
 
 def open_path(path: Path, watch: Watch = None) -> Opened:

@@ -1,6 +1,7 @@
 """Command-line options, made from the settings classes."""
 
 import argparse
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -9,7 +10,9 @@ import param
 from neurolocus.inference.settings import File, Files, Names, Settings
 
 
-def _names(text: str) -> list[str]:
+def split_names(text: str) -> list[str]:
+    # The commas in 22:19,900,000-19,970,000 do not separate names.
+    text = re.sub(r":\d{1,3}(,\d{3})*-\d{1,3}(,\d{3})+", lambda m: m[0].replace(",", ""), text)
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
@@ -17,7 +20,7 @@ def _form(parameter: param.Parameter) -> dict[str, Any] | None:
     if isinstance(parameter, Files):
         return {"action": "extend", "nargs": 1, "metavar": "FILE"}
     if isinstance(parameter, Names):
-        return {"action": "extend", "type": _names, "metavar": "A,B"}
+        return {"action": "extend", "type": split_names, "metavar": "A,B"}
     if isinstance(parameter, param.List):
         return {"nargs": 2, "type": float, "metavar": "X"}
     if isinstance(parameter, param.Selector):

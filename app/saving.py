@@ -6,10 +6,10 @@ from pathlib import Path
 
 from neurolocus.app.state import Opened, Workspace
 from neurolocus.inference.errors import InputError
-from neurolocus.inference.io.config import Config, save_config
+from neurolocus.inference.io.config import LOCK_NAME, Config, save_config
 from neurolocus.inference.io.results import is_result, save_result
 from neurolocus.inference.joint.fit import joint_data
-from neurolocus.inference.validation.locking import LOCK_NAME, Lock
+from neurolocus.inference.validation.locking import Lock
 
 
 def save_current(workspace: Workspace) -> Path:

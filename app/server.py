@@ -5,6 +5,7 @@ import gc
 import secrets
 import threading
 import webbrowser
+from concurrent.futures import Executor
 from pathlib import Path
 
 from neurolocus.app.opening import is_set_up, open_demo, open_path
@@ -21,7 +22,7 @@ def _warm_up(opened: Opened) -> None:
     next(sample_joint(opened.data, opened.settings.replace(w=None, w_by_snp=None, w_beta=None)))
 
 
-def serve(path: Path | None, port: int, browser: bool) -> None:
+def serve(path: Path | None, port: int, browser: bool, executor: Executor) -> None:
     if not 0 <= port <= 65535:
         raise InputError(f"--port must be from 0 to 65535, not {port}.")
     # Nearly all that start-up makes lives to the end, so collecting it is time lost.
@@ -40,7 +41,7 @@ def serve(path: Path | None, port: int, browser: bool) -> None:
     from neurolocus.app.shell import Shell
 
     def session() -> pn.Template:
-        return Shell(opened, unconfirmed).template
+        return Shell(opened, unconfirmed, executor).template
 
     settings.perform_document_validation = False
     auth = TokenAuth()

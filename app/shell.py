@@ -1,6 +1,8 @@
 """One tab's document: the masthead, and a slot for each part of each page."""
 
 import re
+from concurrent.futures import Executor
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,12 @@ from bokeh.models import Spacer
 
 from neurolocus.app.components import Navigation, Text
 from neurolocus.app.pages.frame import Frame
-from neurolocus.app.pages.model import ModelPage
 from neurolocus.app.state import Opened, Workspace
 from neurolocus.assets import asset_text
 from neurolocus.inference.errors import counted
 from neurolocus.viewers.link import Link
 
-PAGES = {"study": "Study", "model": "Model"}
+PAGES = {"study": "Study", "model": "Model", "validate": "Validate"}
 
 
 def _about(opened: Opened) -> list[tuple[str, ...]]:
@@ -24,6 +25,10 @@ def _about(opened: Opened) -> list[tuple[str, ...]]:
     sizes += [counted(len(study.snp_names), "SNP")] if len(study.snp_names) else []
     pieces: list[tuple[str, ...]] = [(opened.name, "strong"), (" · " + " · ".join(sizes),)]
     return pieces + [("Simulated data", "badge")] * study.simulated
+
+
+def _slot_names(html: str) -> list[str]:
+    return re.findall(r"roots\.(\w+)", html)
 
 
 class _Template(pn.Template):
@@ -36,23 +41,22 @@ class _Template(pn.Template):
 class Shell:
     """Each slot is a Bokeh root of its own, so a change in one never lays out the others."""
 
-    def __init__(self, opened: Opened, unconfirmed: Path | None) -> None:
+    def __init__(self, opened: Opened, unconfirmed: Path | None, executor: Executor) -> None:
         self.document = pn.state.curdoc
         self.workspace, self.link = Workspace(opened, unconfirmed), Link(name="link")
         html = "".join(asset_text(f"pages/{page}.html") for page in PAGES)
         html = asset_text("pages/shell.html").replace("<!-- pages -->", html)
         self.slots = {
             name: pn.Column(margin=0, sizing_mode="stretch_width", styles={"min-height": "0"})
-            for name in re.findall(r"roots\.(\w+)", html)
+            for name in _slot_names(html)
         }
         self.template = _Template(html, items=self.slots)
-        self.frame = Frame(self.workspace, self.link, self.document, self._fill)
+        self.frame = Frame(self.workspace, self.link, self.document, executor, self._fill)
         self.navigation, self.about = Navigation(pages=PAGES, value=self.workspace.page), Text()
         # The link stays in the document while the views that use it come and go.
         holder = pn.pane.Bokeh(Spacer(tags=[self.link]))
         self._fill({"navigation": self.navigation, "about": self.about, "link_holder": holder})
-        self.model: ModelPage | None = None
-        self.study: Any = None
+        self.pages: dict[str, Any] = {}
         self.navigation.link(self.workspace, value="page", bidirectional=True)
         self.workspace.param.watch(self._follow, ["opened", "page"])
         self.document.on_event(
@@ -74,25 +78,24 @@ class Shell:
             self._show_page()
 
     def _show_page(self) -> None:
-        """A page is built when it is first shown for a study."""
+        """A page's code and views wait until it is first shown."""
+        name = self.workspace.page
         self.about.say(_about(self.workspace.opened))
-        if self.workspace.page == "model":
-            self.model = self.model or ModelPage(self.frame)
-        elif self.study:
-            self.study.show()
-        else:
-            from neurolocus.app.pages.study import StudyPage  # Its readers would slow the launch.
-
-            self.study = StudyPage(self.frame)
+        if name not in self.pages:
+            module = import_module(f"neurolocus.app.pages.{name}")
+            self.pages[name] = getattr(module, f"{PAGES[name]}Page")(self.frame)
+        self.pages[name].show()
 
     def _forget_study(self) -> None:
-        if self.model:
-            self.model.close()
-            self.model = None
+        """The Study page stays, as it is where the next study comes from."""
+        for name in self.pages.keys() - {"study"}:
+            self.pages.pop(name).close()
+            for slot in _slot_names(asset_text(f"pages/{name}.html")):
+                self.slots[slot].clear()
         self.link.js_property_callbacks = {}
-        self.link.update(region=-1, snp=-1, radiological=False)
+        self.link.update(region=-1, snp=-1, run=-1, radiological=False)
 
     def _close(self) -> None:
         self.workspace.close()
-        if self.study:
-            self.study.close()
+        for page in self.pages.values():
+            page.close()

@@ -69,6 +69,7 @@ class Workspace(param.Parameterized):
         """`unconfirmed` is a folder whose set-up the Study page should propose."""
         super().__init__()
         self.unconfirmed = unconfirmed
+        self.history = History()
         self._runs: dict[str, Run[Any]] = {}
         self.open(opened, "study" if unconfirmed else "model")
 
@@ -98,15 +99,25 @@ class Workspace(param.Parameterized):
         settings, stored, self.data = opened.settings, opened.result, opened.data
         if stored and settings.fdr:
             # The page selects by thresholds, so it starts from those that the FDR led to.
-            settings = settings.replace(threshold=stored.region_cutoff, snp_threshold=stored.snp_cutoff)
+            settings = settings.replace(
+                threshold=stored.region_cutoff, snp_threshold=stored.snp_cutoff
+            )
         snps = settings.threshold if settings.snp_threshold is None else settings.snp_threshold
         earlier = stored.settings_tried - 1 if stored else 0
         # Reloading a study with other confounds or limits is one more thing tried on it.
-        if self.opened and not stored and (self.opened.name, self.opened.folder) == (opened.name, opened.folder):
+        if (
+            self.opened
+            and not stored
+            and (self.opened.name, self.opened.folder) == (opened.name, opened.folder)
+        ):
             earlier = self.history.count
         self.history = History(earlier)
         self._checks: dict[str, dict[str, pd.DataFrame]] = {}
-        self._folds = cache(lambda transform: splits(opened.study, ValidationSettings(), settings.seed, transform)[0])
+        self._folds = cache(
+            lambda transform: splits(opened.study, ValidationSettings(), settings.seed, transform)[
+                0
+            ]
+        )
         with param.parameterized.batch_call_watchers(self):
             self.settings = settings.replace(fdr=None, snp_threshold=snps)
             self.param.update(opened=opened, page=page or self.page, pinned=None)
@@ -117,7 +128,9 @@ class Workspace(param.Parameterized):
 
     def tune(self, **changes: Any) -> None:
         """Thresholds reselect from the same draws. Anything else starts a new fit."""
-        changes = {name: new for name, new in changes.items() if new != getattr(self.settings, name)}
+        changes = {
+            name: new for name, new in changes.items() if new != getattr(self.settings, name)
+        }
         if not changes:
             return
         with param.parameterized.batch_call_watchers(self):
@@ -165,7 +178,9 @@ class Workspace(param.Parameterized):
                 if done:
                     del self._runs[name]
                 if done and run.error:
-                    setattr(self, "held_out" if name == "held_out" else "problem", explained(run.error))
+                    setattr(
+                        self, "held_out" if name == "held_out" else "problem", explained(run.error)
+                    )
                 elif name == "result" and latest and (done or unfinished):
                     self._take(latest)
                     if done:

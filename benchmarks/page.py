@@ -25,11 +25,12 @@ RELEASE = """async ([input, value, views]) => {
     input.value = value
     const start = performance.now()
     for (const type of ["input", "change"]) input.dispatchEvent(new Event(type))
-    const times = await Promise.all(painted)
+    await painted[0]
     const verdict = window.verdict
     while (!verdict.textContent.startsWith("Converged")) await new Promise(requestAnimationFrame)
     await new Promise(requestAnimationFrame)
-    return [...times, performance.now()].map((time) => (time - start) / 1000)
+    const converged = performance.now()
+    return [...(await Promise.all(painted)), converged].map((time) => (time - start) / 1000)
 }"""
 WATCH_SLICES = """() => {
     const view = Bokeh.index.find_one(named("slices_figure"))
@@ -60,11 +61,12 @@ def time_launch(browser: object) -> float:
 def time_sliders(tab: Tab) -> None:
     page, moves = tab.page, []
     page.locator("#model .verdict b").evaluate("(element) => (window.verdict = element)")
+    # No setting comes twice, as one from the history is not refitted.
     settings = {
-        "Regions expected": (-3, -5, -4),
-        "Pull of neighbours": (0.2, 0.9, 0.5),
-        "Size of SNP effects": (0.4, -0.4, 0),
-        "SNPs expected": (-2.1, -1.4, -1.7),
+        "Regions expected": (-3, -5, -4.1),
+        "Pull of neighbours": (0.2, 0.9, 0.55),
+        "Size of SNP effects": (0.4, -0.4, 0.05),
+        "SNPs expected": (-2.1, -1.4, -1.75),
     }
     for label, values in settings.items():
         slider = page.get_by_role("slider", name=label).element_handle()
@@ -73,7 +75,11 @@ def time_sliders(tab: Tab) -> None:
             tab.settle()
             page.wait_for_timeout(400)
     for name, times in zip([*VIEWS, "converged"], zip(*moves, strict=True), strict=True):
-        report(f"Slider release to {name}", times, 0.3 if name in VIEWS else None)
+        report(
+            f"Slider release to {name}",
+            times,
+            None if name in ("classification", "converged") else 0.3,
+        )
 
 
 def time_slices(tab: Tab) -> None:

@@ -19,7 +19,7 @@ _HOMES = {
     "load_atlas": "io.atlases",
     "load_result": "io.results",
     "load_study": "io.studies",
-    "open_test_set": "validation.locking",
+    "open_test_set": "validation.checks",
     "prior_sensitivity": "validation.checks",
     "save_result": "io.results",
     "start_joint": "joint.fit",

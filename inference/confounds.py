@@ -136,7 +136,12 @@ class Adjustment:
         self, values: np.ndarray, confounds: pd.DataFrame, scales: dict[str, np.ndarray]
     ) -> np.ndarray:
         for name, scale in scales.items():
-            values = values / np.pad(scale, [(0, 1), (0, 0)], constant_values=1)[self.design.codes(confounds, name)]
+            values = (
+                values
+                / np.pad(scale, [(0, 1), (0, 0)], constant_values=1)[
+                    self.design.codes(confounds, name)
+                ]
+            )
         return values
 
     def without_confounds_only(self, values: np.ndarray) -> np.ndarray:

@@ -63,5 +63,9 @@ class Classification:
     def auc(self, group: int) -> float:
         return float(weighted_auc(*self._one_against_rest(group))[0])
 
+    @property
+    def mean_auc(self) -> float:
+        return float(np.mean([self.auc(group) for group in range(self.chances.shape[1])]))
+
     def _one_against_rest(self, group: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.chances[:, group], self.codes == group, np.ones((1, len(self.codes)))

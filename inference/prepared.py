@@ -200,6 +200,7 @@ class Prepared:
         for name, values in self.adjustment.design.unseen(table).items() if strict else ():
             raise InputError(
                 f"The model has never seen {name} {listing(map(as_text, values))}, so it cannot "
-                f"adjust for it. Refit with such subjects or without '{name}', or leave them out."
+                f"adjust for it. It knows {listing(self.adjustment.design.levels[name])}. Recode "
+                "them, leave them out, or refit with such subjects."
             )
         return table

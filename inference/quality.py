@@ -24,6 +24,10 @@ def snp_statistics(study: Study) -> pd.DataFrame:
         "maf": np.minimum(frequency, 1 - frequency),
         "hwe_p": hardy_weinberg(controls),
     }
+    if study.alleles is not None and "chromosome" in study.alleles:
+        # Men have one copy of these, which the test would take for a lack of heterozygotes.
+        where = study.alleles["chromosome"].reindex(study.snp_names).astype(str)
+        columns["hwe_p"][where.str.fullmatch(r"(?i)(chr)?(X|Y|MT?|23|24|26)").to_numpy()] = np.nan
     for code, level in enumerate(study.levels):
         columns[f"carriers_{level}"] = minor_carriers(dosages[codes == code])
     return pd.DataFrame(columns, study.snp_names)

@@ -158,6 +158,11 @@ class Study:
         return pd.Index(self.levels, dtype=object).get_indexer(self.groups.astype(object))
 
     @property
+    def times_opened(self) -> int | None:
+        """How often the locked test set was looked at, if there is one."""
+        return len(self.lock.openings) if self.lock else self.test_openings
+
+    @property
     def group_sizes(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.levels))
 
@@ -246,6 +251,7 @@ class Study:
         if not {"snp", "gene"} <= set(genes.columns):
             raise InputError("The table of genes needs the columns 'snp' and 'gene'.")
         genes = genes[["snp", "gene"]].dropna().astype(str)
+        genes = genes.assign(gene=unify_labels(genes["gene"]))
         if not genes["snp"].isin(self.snp_names).any():
             raise InputError(
                 f"None of the SNPs in the table of genes ({listing(genes['snp'], 3)}) is among "

@@ -85,7 +85,9 @@ def run_tasks(
 
 
 @contextmanager
-def chosen_executor(workers: int | None, scheduler: str | None, queue: str = "fits") -> Iterator[Executor]:
+def chosen_executor(
+    workers: int | None, scheduler: str | None, queue: str = "fits"
+) -> Iterator[Executor]:
     """Threads, or the Dask cluster that the user names."""
     if not scheduler:
         yield threads(workers, queue)

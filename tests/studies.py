@@ -23,15 +23,19 @@ def equicorrelated(rng, people, regions, correlation):
     return shared + (1 - correlation) ** 0.5 * rng.standard_normal((people, regions))
 
 
-def paper_simulation(seed):
-    """Section 4.1 of the paper, split into 100 for training and 100 for validation."""
-    rng = np.random.default_rng(seed)
+def paper_study(rng):
+    """Section 4.1 of the paper."""
     groups = two_groups(150, 50)
     snps = linked_genotypes(rng, 200, 50, linkage=0.7)
     means = np.where(groups == "control", 0.8, -0.8) + 0.8 * snps.iloc[:, [10, 30]].sum(axis=1)
     relevant = means.to_numpy()[:, None] + equicorrelated(rng, 200, 4, 0.5)
-    study = Study(table(np.hstack([relevant, equicorrelated(rng, 200, 100, 0.1)])), groups, snps)
-    order = rng.permutation(200)
+    return Study(table(np.hstack([relevant, equicorrelated(rng, 200, 100, 0.1)])), groups, snps)
+
+
+def paper_simulation(seed):
+    """Split into 100 for training and 100 for validation."""
+    rng = np.random.default_rng(seed)
+    study, order = paper_study(rng), rng.permutation(200)
     return study.subset(order[:100]), study.subset(order[100:])
 
 

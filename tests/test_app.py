@@ -277,3 +277,48 @@ def test_abide_from_the_study_page_and_from_its_result(open_tab, demo_url, refer
         stored.settle()
         np.testing.assert_allclose(stored.data("slices_values", "value"), pip)
         assert sum(yellow_sides(stored)) > 100
+
+
+def test_validation_pinning_and_restoring(open_tab, tmp_path, demo_result):
+    with running_app(cwd=tmp_path) as url:
+        tab = open_tab(url)
+        tab.settle()
+        press(tab, "Pin this run")
+        tab.slide("Pull of neighbours", 0.5)
+        tab.page.get_by_text("5 selected").wait_for()
+        tab.settle()
+        pinned, now = demo_result.regions["pip"], np.array(tab.data("slices_values", "value"))
+        card(tab, "Classification").get_by_text("Pinned (grey)").wait_for()
+        card(tab, "Brain slices").get_by_role("combobox").select_option(label="This minus pinned")
+        tab.page.wait_for_function("Math.max(...named('slices_values').data.value) < 0.5")
+        np.testing.assert_allclose(tab.data("slices_values", "value"), now - pinned)
+
+        press(tab, "Validate")
+        card(tab, "Findings").get_by_text("held over the whole range").wait_for()
+        press(tab, "Stop")
+        tab.page.get_by_text("Stopped.", exact=True).wait_for()
+        tab.page.locator("aside").get_by_label("Permutations").fill("9")
+        press(tab, "Run checks")
+        card(tab, "Permutations").get_by_text("of 9 fits").wait_for()
+        tab.page.get_by_text("2 settings have been tried").wait_for()
+        assert len(tab.data("metric_marks", "x")) == 6 * 5
+        press(tab, "Save result")
+        tab.page.get_by_text("Saved.", exact=True).wait_for()
+        saved = load_result(tmp_path / "result-1")
+        assert (saved.settings_tried, saved.settings.f) == (2, 1)
+        assert {"metrics", "sensitivity", "permutations"} < saved.checks.keys()
+
+        card(tab, "Run history").get_by_text("pinned").click()
+        press(tab, "Restore")
+        press(tab, "Unpin")
+        tab.page.get_by_text("4 selected").wait_for()
+        tab.page.wait_for_function("Math.max(...named('slices_values').data.value) > 0.5")
+        np.testing.assert_allclose(tab.data("slices_values", "value"), pinned)
+        assert tab.page.get_by_role("slider", name="Pull of neighbours").input_value() == "0.5"
+
+        press(tab, "Validate")
+        press(tab, "Lock a fifth away")
+        tab.page.get_by_text("Opened 0 times").wait_for()
+        card(tab, "Performance").get_by_text("168 subjects").wait_for()
+        press(tab, "Open the test set")
+        tab.page.get_by_text("Opened 1 time.").wait_for()

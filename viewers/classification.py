@@ -17,22 +17,25 @@ class SubjectProbabilities:
         self.figure = made = theme.plot("classification", y_label=label)
         theme.set_range(made.y_range, -0.2, 1.04)
         made.yaxis.update(ticker=[0, 0.5, 1], bounds=(0, 1))
-        self.points = theme.source("x", "y", "colour", "fill")
+        self.points = theme.source("x", "y", "colour", "fill", "size")
         self.points.name = "classified"
         self.names = theme.source("x", "y", "text", "colour")
         made.hspan(1 / len(levels), line_color=theme.FAINT, line_dash=[3, 3])
-        made.scatter(source=self.points, size=6, line_color="colour", fill_color="fill")
+        made.scatter(source=self.points, size="size", line_color="colour", fill_color="fill")
         made.text(source=self.names, **theme.text_style(11, "colour", text_align="center"))
 
     def show(self, held_out: Classification) -> None:
         groups = len(self.levels)
+        size = float(np.clip(55 / len(held_out.codes) ** 0.5, 3, 6))
         points, names = [], []
         for k, colour in enumerate(theme.group_colours(groups)):
             chances = held_out.chances[held_out.codes == k]
             chances = chances[np.argsort(chances[:, -1 if self.of_patient else k])]
             for x, row in zip(np.linspace(0.08, 0.92, len(chances)), chances, strict=True):
                 fill = colour if row.argmax() == k else "#ffffff"
-                points.append(((k + x) / groups, row[-1 if self.of_patient else k], colour, fill))
+                points.append(
+                    ((k + x) / groups, row[-1 if self.of_patient else k], colour, fill, size)
+                )
             names.append(((k + 0.5) / groups, -0.12, theme.shortened(self.levels[k], 12), colour))
         theme.fill(self.points, points)
         theme.fill(self.names, names)
@@ -50,11 +53,14 @@ class Roc:
         self.curves = theme.source("xs", "ys", "colour")
         self.area = theme.source("text")
         made.line([0, 1], [0, 1], line_color=theme.FAINT, line_dash=[3, 3])
+        self.pinned = theme.source("xs", "ys")
+        made.multi_line(source=self.pinned, line_color=theme.FAINT, line_width=2)
         made.multi_line(source=self.curves, line_color="colour", line_width=2)
         made.text(1, 0.08, source=self.area, **theme.text_style(11, theme.INK, text_align="right"))
 
-    def show(self, held_out: Classification) -> None:
+    def show(self, held_out: Classification, pinned: Classification | None = None) -> None:
         colours = theme.group_colours(held_out.chances.shape[1])
         groups = [1] if len(colours) == 2 else range(len(colours))
         theme.fill(self.curves, [(*held_out.roc(k), colours[k]) for k in groups])
-        theme.fill(self.area, [(f"AUC {np.mean([held_out.auc(k) for k in groups]):.2f}",)])
+        theme.fill(self.pinned, [pinned.roc(k) for k in groups] if pinned else [])
+        theme.fill(self.area, [(f"AUC {held_out.mean_auc:.2f}",)])

@@ -14,6 +14,7 @@ class Link(DataModel):
 
     region = Int(-1)
     snp = Int(-1)
+    run = Int(-1)
     threshold = Float(0.5)
     snp_threshold = Float(0.5)
     radiological = Bool(False)

@@ -120,13 +120,15 @@ class Slices:
         for changing in (self._map, self.values, self._scale):
             changing.js_on_change("data", draw)
 
-    def show_regions(self, names: Sequence[str], values: np.ndarray) -> None:
-        """Values from 0 to 1. A region with several measures shows its highest."""
+    def show_regions(self, names: Sequence[str], values: np.ndarray, signed: bool = False) -> None:
+        """Values up to 1, from 0 or if `signed` from -1. Of several measures, the largest shows."""
         assert self.atlas
         rows = self.atlas.locate(names)
         if len(self._map.data["level"]):
             self._map.data = {"level": np.empty(0, np.uint8)}
-            self._scale.data = {"low": [0], "high": [1], "palette": [theme.PROBABILITY]}
+        if self._scale.data["low"] != [-signed] or self._scale.data["high"] != [1]:
+            palette = SIGNED if signed else theme.PROBABILITY
+            self._scale.data = {"low": [-signed], "high": [1], "palette": [palette]}
         self.values.data = {"value": values, "row": rows.astype(np.int32)}
 
     def show_map(self, volume: Volume) -> None:

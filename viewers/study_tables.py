@@ -66,7 +66,12 @@ def snp_quality_rows(data: JointData) -> dict[str, Any]:
             )
             same = int(np.sum(np.abs(r) > 1 - 1e-6)) - 1
             linked = f"{mates.shape[1] - 1}" + f" ({same} identical)" * bool(same)
-        cells = [table.index[row], f"{call_rate:.0%}", f"{maf:.3f}", f"{hwe:.2g}"]
+        cells = [
+            table.index[row],
+            f"{call_rate:.0%}",
+            f"{maf:.3f}",
+            "" if np.isnan(hwe) else f"{hwe:.2g}",
+        ]
         rows.append(
             {"key": max(place, 0), "cells": [*cells, " / ".join(map(str, carriers[row])), linked]}
         )

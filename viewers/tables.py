@@ -16,50 +16,50 @@ def signed(value: float) -> str:
     return f"{value:+.2f}".replace("-", "−")
 
 
-def _bar(pip: float, colour: str) -> dict[str, Any]:
-    return {"text": f"{pip:.2f}", "bar": float(pip), "colour": colour}
+def _bar(pip: float, colour: str, pinned: float) -> dict[str, Any]:
+    """With a tick at the pinned run's value, unless that is NaN."""
+    cell = {"text": f"{pip:.2f}", "bar": float(pip), "colour": colour}
+    return (
+        cell if np.isnan(pinned) else cell | {"tick": float(pinned), "tip": f"Pinned: {pinned:.2f}"}
+    )
 
 
-def region_rows(result: JointResult, current: int) -> dict[str, Any]:
+def _difference(table: dict[str, np.ndarray], j: int) -> dict[str, str]:
+    contrast = table["contrast"][j]
+    if table["differs_in"][j] == "spread":
+        return {"text": f"spread ×{table['sd_ratio'][j]:.2f}", "tip": f"{contrast}: ratio of SDs"}
+    size, lower, upper = (signed(table[name][j]) for name in ("difference", "lower", "upper"))
+    return {"text": size, "tip": f"{contrast}: {size} SD, 95% interval {lower} to {upper}"}
+
+
+def region_rows(result: JointResult, current: int, pinned: JointResult | None) -> dict[str, Any]:
     table = {name: column.to_numpy() for name, column in result.regions.items()}
     pip, rows = table["pip"], []
+    before = pinned.posterior.regions.pip if pinned else np.full(len(pip), np.nan)
     order = result.ranked_regions[:MOST_ROWS].tolist()
     for j in order + [current] * (current >= 0 and current not in order):
-        size = signed(table["difference"][j])
-        interval = f"{signed(table['lower'][j])} to {signed(table['upper'][j])}"
-        tip = f"{table['contrast'][j]}: {size} SD, 95% interval {interval}"
-        if table["differs_in"][j] == "spread":
-            size, tip = (
-                f"spread ×{table['sd_ratio'][j]:.2f}",
-                f"{table['contrast'][j]}: ratio of SDs",
-            )
         name = {"text": result.data.short_names[j], "tip": table["region"][j]}
-        rows.append(
-            {
-                "key": j,
-                "value": float(pip[j]),
-                "cells": [name, _bar(pip[j], theme.ACCENT), {"text": size, "tip": tip}],
-            }
-        )
+        cells = [name, _bar(pip[j], theme.ACCENT, before[j]), _difference(table, j)]
+        rows.append({"key": j, "value": float(pip[j]), "cells": cells})
     return {"columns": ["Region", "Probability", "Difference, SD"], "rows": rows}
 
 
-def snp_rows(result: JointResult) -> dict[str, Any]:
+def snp_rows(result: JointResult, pinned: JointResult | None) -> dict[str, Any]:
     pip, block_of = np.nan_to_num(result.snp_pip, nan=-1), result.data.block_of
+    before = pinned.snp_pip if pinned else np.full(pip.shape, np.nan)
     colours, sizes = theme.group_colours(len(pip)), np.bincount(block_of)
     order = np.argsort(-pip, axis=None)[: min(MOST_ROWS, result.assessed.sum())]
     priors = result.blocks["prior"].to_numpy().reshape(len(pip), -1)
     rows = []
     for k, snp in zip(*np.unravel_index(order, pip.shape), strict=True):
         block = block_of[snp]
-        linked = f"{result.posterior.blocks.pip[k, block]:.2f} ({priors[k, block]:.2f})"
+        linked = f"{result.block_pip[k, snp]:.2f} ({priors[k, block]:.2f})"
+        in_block = {"text": linked, "tip": f"Any of {sizes[block]} linked SNPs"}
         cells = [
             result.data.snp_names[snp],
-            {"text": str(result.study.group_names[k]), "colour": colours[k]},
-            _bar(pip[k, snp], colours[k]),
-            {"text": linked, "tip": f"Any of {sizes[block]} linked SNPs"}
-            if sizes[block] > 1
-            else "",
+            {"text": result.study.group_names[k], "colour": colours[k]},
+            _bar(pip[k, snp], colours[k], before[k, snp]),
+            in_block if sizes[block] > 1 else "",
         ]
         rows.append({"key": int(snp), "value": float(pip[k, snp]), "cells": cells})
     return {"columns": ["SNP", "Group", "Probability", "Block (prior)"], "rows": rows}

@@ -83,3 +83,10 @@ def jitter(count: int, width: float) -> np.ndarray:
 def fill(target: ColumnDataSource, rows: Sequence[Sequence[Any]]) -> None:
     """Replace a source's data by rows in the order of its columns."""
     target.data = {name: [row[place] for row in rows] for place, name in enumerate(target.data)}
+
+
+def texts(made: figure, size: int = 11) -> ColumnDataSource:
+    """Labels anywhere in a figure. A text glyph never reads users' text as markup or maths."""
+    rows = source("x", "y", "text", "align", "colour")
+    made.text(source=rows, **text_style(size, "colour", text_align={"field": "align"}))
+    return rows

@@ -14,14 +14,13 @@ METRICS = {
     "specificity": "Specificity",
     "brier": "Brier (low is good)",
 }
-PRIOR_TITLES = {"e": "Regions expected, e", "f": "Neighbours, f", "h": "Effect size, h", "w": "SNPs expected, w"}
+PRIOR_TITLES = {
+    "e": "Regions expected, e",
+    "f": "Neighbours, f",
+    "h": "Effect size, h",
+    "w": "SNPs expected, w",
+}
 MOST_LINES = 40
-
-
-def _text(made: object, size: int = 11) -> object:
-    texts = theme.source("x", "y", "text", "align", "colour")
-    made.text(source=texts, **theme.text_style(size, "colour", text_align={"field": "align"}))  # type: ignore[attr-defined]
-    return texts
 
 
 class Performance:
@@ -41,17 +40,26 @@ class Performance:
     def show(self, metrics: pd.DataFrame) -> None:
         models, marks, tracks = list(dict.fromkeys(metrics["model"])), [], []
         colours = [theme.ACCENT if name.startswith("joint") else theme.MUTED for name in models]
-        texts = [(-1.33, -row, MODEL_NAMES[name], "left", colours[row]) for row, name in enumerate(models)]
+        texts = [
+            (-1.33, -row, MODEL_NAMES[name], "left", colours[row])
+            for row, name in enumerate(models)
+        ]
         for column, (metric, title) in enumerate(METRICS.items()):
             part = metrics[metrics["metric"] == metric]
             low, high = part["lower"].min(), part["upper"].max()
-            places = column + 0.3 + 0.58 * (part[["value", "lower", "upper"]] - low) / (high - low or 1)
+            places = (
+                column + 0.35 + 0.53 * (part[["value", "lower", "upper"]] - low) / (high - low or 1)
+            )
             texts.append((column, 1, title, "left", theme.MUTED))
-            for row, (line, at) in enumerate(zip(part.itertuples(), places.to_numpy(), strict=True)):
+            for row, (line, at) in enumerate(
+                zip(part.itertuples(), places.to_numpy(), strict=True)
+            ):
                 tip = f"{line.value:.3f} ({line.lower:.3f} to {line.upper:.3f})"
                 marks.append((*at, -row, colours[row], tip))
-                tracks.append((column + 0.3, column + 0.88, -row))
-                texts.append((column, -row, f"{line.value:.2f}", "left", theme.INK))
+                tracks.append((column + 0.35, column + 0.88, -row))
+                texts.append(
+                    (column, -row, f"{line.value:.{2 + (metric == 'brier')}f}", "left", theme.INK)
+                )
         for target, rows in ((self.marks, marks), (self.tracks, tracks), (self.texts, texts)):
             theme.fill(target, rows)
         theme.set_range(self.figure.y_range, 0.5 - len(models), 1.5)
@@ -81,13 +89,16 @@ class Shuffles:
         self.figure = made = theme.plot("shuffles", "Highest probability in a fit")
         self.points, self.real = theme.source("x", "y"), theme.source("x", "y0", "y1")
         self.points.name = "shuffle_points"
-        made.scatter(source=self.points, color=theme.MUTED, size=4.5, fill_alpha=0.45, line_color=None)
+        made.scatter(
+            source=self.points, color=theme.MUTED, size=4.5, fill_alpha=0.45, line_color=None
+        )
         made.segment("x", "y0", "x", "y1", source=self.real, line_color=theme.ACCENT, line_width=3)
         self.texts = theme.texts(made)
         theme.set_range(made.x_range, -0.03, 1.03)
 
     def show(self, summary: pd.DataFrame, shuffles: pd.DataFrame) -> None:
-        points, real, texts = [], [], []
+        points: list[tuple] = []
+        real, texts = [], []
         titles = {"labels": "Regions, labels shuffled", "genotypes": "SNPs, genotypes shuffled"}
         for lane, row in enumerate(summary.itertuples()):
             values = shuffles.loc[shuffles["shuffled"] == row.shuffled, "strongest"][:1000]
@@ -139,17 +150,32 @@ class Sensitivity:
             part = part.assign(x=panel + 0.06 + 0.82 * (scaled - scaled.min()) / np.ptp(scaled))
             for key, line in part.groupby(keys):
                 survives = key in found.index and found.at[key, "survives"]
-                look = (2, "solid") if survives else (1.3, "dashed" if key in found.index else "dotted")
+                look = (
+                    (2, "solid")
+                    if survives
+                    else (1.3, "dashed" if key in found.index else "dotted")
+                )
                 tip = f"{key[1]} in {key[2]}" if key[2] else key[1]
                 xs, ys = line["x"].to_numpy(), line["pip"].to_numpy()
-                lines[key[0]].append((xs, ys, self.colours[key[2]], *look, tip, self.regions.get(key[1], 0)))
+                lines[key[0]].append(
+                    (xs, ys, self.colours[key[2]], *look, tip, self.regions.get(key[1], 0))
+                )
             current.append((part.loc[part["varied"] == "", "x"].iloc[0],))
-            for x, value, align in ((0.06, part[name].min(), "left"), (0.88, part[name].max(), "right")):
-                texts.append((panel + x, -0.08, f"{value:.2g}".replace("-", "−"), align, theme.MUTED))
+            for x, value, align in (
+                (0.06, part[name].min(), "left"),
+                (0.88, part[name].max(), "right"),
+            ):
+                texts.append(
+                    (panel + x, -0.08, f"{value:.2g}".replace("-", "−"), align, theme.MUTED)
+                )
             texts.append((panel + 0.47, -0.2, PRIOR_TITLES[name], "center", theme.INK))
         theme.fill(self.region_lines, lines["region"])
         theme.fill(self.snp_lines, lines["snp"])
-        for target, rows in ((self.texts, texts), (self.current, current), (self.cut, [(threshold,)])):
+        for target, rows in (
+            (self.texts, texts),
+            (self.current, current),
+            (self.cut, [(threshold,)]),
+        ):
             theme.fill(target, rows)
         theme.set_range(self.figure.x_range, 0, len(names) - 0.08)
 
@@ -162,5 +188,13 @@ def finding_rows(found: pd.DataFrame, chance: pd.DataFrame | None, names: dict[s
         tip = name + " (its block of linked SNPs)" * (row.basis == "block")
         span = {"text": f"{row.lowest:.2f}–{row.highest:.2f}" + " ✓" * row.survives}
         p = "" if chance is None else f"{chance['p'].iloc[place]:.2g}"
-        rows.append({"cells": [{"text": name, "tip": tip}, span | {"colour": theme.ACCENT * row.survives}, p]})
+        rows.append(
+            {
+                "cells": [
+                    {"text": name, "tip": tip},
+                    span | {"colour": theme.ACCENT * row.survives},
+                    p,
+                ]
+            }
+        )
     return {"columns": ["Finding", "Range; ✓ survives", "By chance, p"], "rows": rows[:200]}

@@ -1,6 +1,7 @@
 """What the shell gives each page."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ class Frame(NamedTuple):
     workspace: Workspace
     link: Link
     document: Document
+    executor: Executor  # for validation's tasks
     fill: Callable[[dict[str, Any]], None]  # puts parts into the slots that the page's HTML names
 
     @contextmanager

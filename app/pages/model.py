@@ -5,27 +5,21 @@ from typing import Any
 
 import panel as pn
 
-from neurolocus.app.components import PLAIN, Status, Text
+from neurolocus.app.components import PLAIN, Status, Text, button, column, row, time_left
 from neurolocus.app.controls import Controls
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.model_views import DetailViews, HeldOutViews, LiveViews
+from neurolocus.app.state import explained
+from neurolocus.inference.errors import InputError
 from neurolocus.inference.joint.chains import sampler_ready
+from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.joint.wording import verdict
+from neurolocus.inference.validation.priors import current_priors
 
 LINKED = ("region", "snp", "threshold", "snp_threshold", "radiological")
 POLL_MS = 25
 REDRAW_SECONDS = 0.5  # between pictures of a fit that is still running
 PATIENCE_SECONDS = 0.7  # a quicker fit shows no progress bar
-
-
-def _time_left(seconds: float) -> str:
-    if not seconds > 0:
-        return ""
-    return (
-        f"About {seconds / 60:.0f} min left. "
-        if seconds > 90
-        else f"About {max(seconds, 1):.0f} s left. "
-    )
 
 
 class ModelPage:
@@ -38,16 +32,18 @@ class ModelPage:
         self.data = workspace.data
         self.live, self.held_out = LiveViews(link, self.data), HeldOutViews(self.data)
         self.details: DetailViews | None = None
-        parts = {
+        self.pin = button("Pin this run", on_click=lambda _: self._toggle_pin())
+        self.note = Text(css_classes=["hint"])
+        actions = row(self.pin, button("Save result", on_click=self._save))
+        frame.fill({
+            "run_actions": column(actions, self.note),
             "model_choice": self.controls.model,
             "priors": pn.Column(*self.controls.priors.values(), **PLAIN),
             "thresholds": pn.Column(*self.controls.thresholds.values(), **PLAIN),
             "status": self.status,
             **self.live.parts,
             **self.held_out.parts,
-        }
-        frame.fill(parts)
-        self._filled = list(parts)
+        })  # fmt: skip
         self._due = {"selection", "details", "held_out"}
         self._fresh: set[str] = set()
         self._picked = {field for field in ("region", "snp") if getattr(link, field) >= 0}
@@ -56,19 +52,22 @@ class ModelPage:
         self._waking = self._closed = self._following = False
         self._watcher = workspace.param.watch(
             self._on_workspace,
-            ["settings", "result", "held_out", "curve", "problem"],
+            ["settings", "result", "held_out", "curve", "problem", "pinned"],
             onlychanged=False,
         )
         for field in LINKED:
             link.on_change(field, self._on_link)
         self.status.param.watch(lambda _: workspace.stop(), "stops")
-        for choice in (self.live.group, self.live.extent):
+        for choice in (self.live.group, self.live.extent, self.live.compare):
             choice.param.watch(lambda _: self._wake("selection"), "value")
+        self._describe_pin()
         self._tick()
+
+    def show(self) -> None:
+        self._wake()
 
     def close(self) -> None:
         self._closed = True
-        self.frame.fill({name: Text() for name in self._filled})
         self.workspace.param.unwatch(self._watcher)
         for field in LINKED:
             self.link.remove_on_change(field, self._on_link)
@@ -84,8 +83,36 @@ class ModelPage:
             self._fresh.discard("heldOut")
         if changed & {"settings", "curve"}:
             self.controls.refresh()
+        if "pinned" in changed:
+            changed |= {"result", "held_out"}
+            self._describe_pin()
         self._show_status()
         self._wake(*["selection", "details"] * ("result" in changed), *changed & {"held_out"})
+
+    @property
+    def _pinned_result(self) -> JointResult | None:
+        pinned, settings = self.workspace.pinned, self.workspace.settings
+        cuts = {"threshold": settings.threshold, "snp_threshold": settings.snp_threshold}
+        return pinned and pinned.result.select(**cuts)
+
+    def _toggle_pin(self) -> None:
+        workspace = self.workspace
+        workspace.pin(None if workspace.pinned else workspace.history.find(workspace.settings))
+
+    def _describe_pin(self) -> None:
+        pinned = self.workspace.pinned
+        self.pin.label = "Unpin" if pinned else "Pin this run"
+        priors = current_priors(self.data, pinned.settings) if pinned else {}
+        values = ", ".join(f"{name} {value:.3g}" for name, value in priors.items())
+        self.note.say(f"Pinned: run {pinned.number} ({values})" if pinned else "")
+
+    def _save(self, _: object) -> None:
+        from neurolocus.app.saving import save_current  # Its writers would slow the launch.
+
+        try:
+            self.note.say(f"Saved in {save_current(self.workspace)}")
+        except (InputError, OSError) as error:
+            self.note.say(explained(error))
 
     def _on_link(self, attr: str, old: Any, new: Any) -> None:
         if attr in ("region", "snp") and not self._following:
@@ -123,16 +150,16 @@ class ModelPage:
         if "held_out" in self._due:
             self._due.discard("held_out")
             if workspace.held_out is not None:
-                self.held_out.show(workspace.held_out)
+                pinned = workspace.pinned and workspace.pinned.held_out
+                self.held_out.show(workspace.held_out, pinned)
                 self._fresh.add("heldOut")
         if result is None:
             return
         if "selection" in self._due:
             if result.posterior is not self._posterior:
                 self._posterior, self._drawn = result.posterior, time.monotonic()
-                self.live.show_draws(result)
             self._follow_strongest()
-            self.live.show_selection(result)
+            self.live.show(result, self._pinned_result)
             self.controls.describe_selection()
             self._due.discard("selection")
             self._fresh.add("views")
@@ -142,8 +169,7 @@ class ModelPage:
                 with self.frame.building():
                     self.details = DetailViews(self.link, self.data)
                     self.frame.fill(self.details.parts)
-                self._filled += self.details.parts
-            self.details.show(result)
+            self.details.show(result, self._pinned_result)
             self._due.discard("details")
             self._fresh.add("details")
 
@@ -167,7 +193,7 @@ class ModelPage:
             text = "This happens once after installing, and takes about 15 seconds."
             content = {"title": "Compiling the sampler…", "text": text}
         elif progress and self._slow:
-            text = f"{_time_left(progress.seconds_left)}The views show the draws so far."
+            text = f"{time_left(progress)}The views show the draws so far."
             content = {"title": "Sampling…", "text": text, "done": round(progress.done, 2)}
         elif progress or "selection" in self._due:
             content = (

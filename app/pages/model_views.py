@@ -5,7 +5,15 @@ from typing import Any
 import panel as pn
 from bokeh.models import CheckboxGroup, CustomJS
 
-from neurolocus.app.components import PLAIN, STYLES, Table, Text, figure_pane, placeholder, select
+from neurolocus.app.components import (
+    STYLES,
+    Table,
+    Text,
+    figure_pane,
+    placeholder,
+    row,
+    select,
+)
 from neurolocus.inference.join_report import join_lines
 from neurolocus.inference.joint.model import JointData
 from neurolocus.inference.joint.result import JointResult
@@ -20,6 +28,7 @@ from neurolocus.viewers.slices import Slices
 from neurolocus.viewers.traces import Agreement, Traces
 from neurolocus.viewers.values import MeasuredValues
 
+COMPARISONS = {"This run": "this", "Pinned run": "pinned", "This minus pinned": "change"}
 NEEDS_ATLAS = "Slices need an atlas. Choose one on the Study page, or give --atlas."
 NEEDS_GENOTYPES = "This needs genotypes. Add them on the Study page, or give --genotypes."
 
@@ -36,6 +45,8 @@ class LiveViews:
         groups = {f"Only {level}": k for k, level in enumerate(study.group_names)}
         self.group = select("", {"All groups": -1} | groups, css_classes=["small"])
         self.extent = select("", {"Selected": False, "Whole brain": True}, css_classes=["small"])
+        self.compare = select("", COMPARISONS, css_classes=["small", "night"], visible=False)
+        self._drawn: tuple[object, ...] = (None, None, None)
         radiological = CheckboxGroup(
             labels=["Radiological"], disabled=not study.atlas, margin=0, stylesheets=[STYLES]
         )
@@ -44,32 +55,40 @@ class LiveViews:
         self.parts: dict[str, Any] = {
             "slices": figure_pane(self.slices) if self.slices else placeholder(NEEDS_ATLAS),
             "radiological": pn.pane.Bokeh(radiological, margin=0),
+            "compare": self.compare,
             "regions": self.regions,
             "regions_caption": self.caption,
             "network": figure_pane(self.network),
-            "network_choices": pn.Row(self.group, self.extent, styles={"gap": "6px"}, **PLAIN),
+            "network_choices": row(self.group, self.extent),
             "traces": figure_pane(self.traces),
             "agreement": figure_pane(self.agreement),
         }
 
-    def show_draws(self, result: JointResult) -> None:
+    def show(self, result: JointResult, pinned: JointResult | None) -> None:
+        self.compare.visible = pinned is not None
+        mode = self.compare.value if pinned else "this"
+        shown = pinned if pinned and mode == "pinned" else result
+        key = (mode, result.posterior, pinned and pinned.posterior)
+        if any(new is not old for new, old in zip(key, self._drawn, strict=True)):
+            self._drawn = key
+            self._show_draws(shown, pinned if mode == "change" else None)
+        self.regions.content = tables.region_rows(result, self.link.region, pinned)
+        group = None if self.group.value < 0 else self.group.value
+        self.network.show(shown, group, self.extent.value)
+        first, *_, last = result.study.group_names
+        pair = (
+            f"{last} minus {first}"
+            if len(result.study.levels) == 2
+            else "the widest between groups"
+        )
+        self.caption.say(f"Differences: {pair}." + " Ticks: pinned." * bool(pinned))
+
+    def _show_draws(self, result: JointResult, minus: JointResult | None) -> None:
         if self.slices:
-            self.slices.show_regions(result.study.features.columns, result.posterior.regions.pip)
+            pip = result.posterior.regions.pip - (minus.posterior.regions.pip if minus else 0)
+            self.slices.show_regions(result.study.features.columns, pip, signed=bool(minus))
         self.traces.show(result)
         self.agreement.show(result)
-
-    def show_selection(self, result: JointResult) -> None:
-        self.regions.content = tables.region_rows(result, self.link.region)
-        self.network.show(
-            result, None if self.group.value < 0 else self.group.value, self.extent.value
-        )
-        levels = result.study.group_names
-        pair = (
-            f"{levels[1]} minus {levels[0]}"
-            if len(levels) == 2
-            else "between the groups furthest apart"
-        )
-        self.caption.say(f"Differences are {pair}.")
 
 
 class HeldOutViews:
@@ -84,20 +103,21 @@ class HeldOutViews:
             "accuracy": self.accuracy,
         }
 
-    def show(self, held_out: Classification | str) -> None:
+    def show(self, held_out: Classification | str, pinned: Classification | None) -> None:
         if isinstance(held_out, str):
-            for drawn in (self.subjects.points, self.roc.curves, self.roc.area):
+            for drawn in (self.subjects.points, self.roc.curves, self.roc.pinned, self.roc.area):
                 theme.fill(drawn, [])
             self.confusion.content = {"columns": [], "rows": []}
             self.accuracy.say(held_out)
             return
         self.subjects.show(held_out)
-        self.roc.show(held_out)
+        self.roc.show(held_out, pinned)
         self.confusion.content = tables.confusion_rows(held_out, self.levels)
         count, largest = len(held_out.codes), theme.shortened(self.levels[held_out.majority], 16)
         self.accuracy.say([
             (f"{held_out.right} of {count} right ({held_out.right / count:.0%}). ", "strong"),
             (f"Always answering “{largest}” gets {held_out.majority_right / count:.0%}.",),
+            (f" Pinned (grey): AUC {pinned.mean_auc:.2f}." if pinned else "",),
         ])  # fmt: skip
 
 
@@ -130,26 +150,26 @@ class DetailViews:
                 n: placeholder(NEEDS_GENOTYPES) for n in ("snp_probabilities", "snps", "effects")
             }
 
-    def show(self, result: JointResult) -> None:
+    def show(self, result: JointResult, pinned: JointResult | None) -> None:
         region, snp = self.link.region, self.link.snp
-        name, row = result.data.short_names[region], result.regions.iloc[region]
+        name, line = result.data.short_names[region], result.regions.iloc[region]
         self.means.show(result, region)
-        self.captions["means_caption"].say([(f"{name}: ", "strong"), (_difference(row),)])
+        self.captions["means_caption"].say([(f"{name}: ", "strong"), (_difference(line),)])
         self.values.show(result.data, region, snp if self.has_snps else None)
         by = f"genotype at {result.data.snp_names[snp]} and by group" if self.has_snps else "group"
         self.captions["values_caption"].say([(name, "strong"), (f", by {by}.",)])
         self.notes.say(*result.notes, " ".join(join_lines(result.study)), "For research use only.")
         if self.has_snps:
             self.probabilities.show(result)
-            self.snps.content = tables.snp_rows(result)
+            self.snps.content = tables.snp_rows(result, pinned)
             self.effects.show(result, snp)
             self.captions["effects_caption"].say(_effects_caption(result, snp))
 
 
-def _difference(row: Any) -> str:
-    size, lower, upper = (tables.signed(row[name]) for name in ("difference", "lower", "upper"))
-    reason = f"selected for its {row['differs_in']}" if row["selected"] else "not selected"
-    ratio = f"; SD ratio {row['sd_ratio']:.2f}" if "spread" in row["differs_in"] else ""
+def _difference(line: Any) -> str:
+    size, lower, upper = (tables.signed(line[name]) for name in ("difference", "lower", "upper"))
+    reason = f"selected for its {line['differs_in']}" if line["selected"] else "not selected"
+    ratio = f"; SD ratio {line['sd_ratio']:.2f}" if "spread" in line["differs_in"] else ""
     return f"{reason}. Means differ by {size} SD ({lower} to {upper}){ratio}."
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import panel as pn
 
-from neurolocus.app.components import PLAIN, Status, Upload, button
+from neurolocus.app.components import PLAIN, Status, Upload, button, column, row
 from neurolocus.app.opening import Watch, is_set_up, open_config, open_demo, open_path
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.study_form import StudyForm
@@ -19,11 +19,14 @@ from neurolocus.inference.io.config import CONFIG_NAME, Config, config_text, sav
 from neurolocus.inference.io.recognise import Folder, recognise, scan
 from neurolocus.inference.io.results import is_result
 from neurolocus.inference.joint.fit import joint_data
-from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.running import Run, once
 from neurolocus.inference.settings import StudyFiles
 
 POLL_MS = 50
+
+
+def _as_upload(opened: Opened) -> Opened:
+    return opened._replace(name="Uploaded study", uploaded=True)
 
 
 class StudyPage:
@@ -63,8 +66,8 @@ class StudyPage:
         ]
         self.status.param.watch(lambda _: self._abandon(), "stops")
         frame.fill({
-            "sources": pn.Column(*sources, styles={"gap": "8px"}, **PLAIN),
-            "actions": pn.Row(*actions, styles={"gap": "8px"}, **PLAIN),
+            "sources": column(*sources),
+            "actions": row(*actions),
             "quality": self.form.quality,
             "setup": self.form.setup,
             "study_status": self.status,
@@ -148,11 +151,11 @@ class StudyPage:
         else:
             self._complain("Type the path of a folder with your tables, a study.toml or a result.")
 
-    def _open(self, path: Path, name: str | None = None) -> None:
+    def _open(self, path: Path, uploaded: bool = False) -> None:
         def look(watch: Watch) -> Opened | tuple[StudyFiles, Folder]:
             if path.suffix in (".toml", ".nc") or (path.is_dir() and is_set_up(path)):
                 opened = open_path(path, watch)
-                return opened._replace(name=name or opened.name)
+                return _as_upload(opened) if uploaded else opened
             folder = scan(path.parent if path.is_file() else path)
             return recognise(folder), folder
 
@@ -197,7 +200,7 @@ class StudyPage:
         def keep() -> None:
             for name, content in files.items():
                 (folder / name).write_bytes(content)
-            self._open(folder, "Uploaded study")
+            self._open(folder, uploaded=True)
 
         self._guarded(keep)
 
@@ -205,11 +208,8 @@ class StudyPage:
         files, opened = self.form.files(), self.workspace.opened
         # Tuned priors stay with their study, and another study starts from the defaults.
         same = (self.form.folder and self.form.folder.path) == opened.folder
-        return Config(
-            files,
-            self.form.quality_settings(),
-            self.workspace.settings if same else JointSettings(),
-        )
+        tuned = (self.workspace.settings, opened.validation) if same else ()
+        return Config(files, self.form.quality_settings(), *tuned)
 
     def _load(self, then: str = "study") -> None:
         config, opened = self._config(), self.workspace.opened
@@ -217,9 +217,8 @@ class StudyPage:
 
         def load(watch: Watch) -> Opened:
             if folder:
-                return open_config(
-                    "Uploaded study" if uploaded else folder.path.name, config, folder.path, watch
-                )
+                loaded = open_config(folder.path.name, config, folder.path, watch)
+                return _as_upload(loaded) if uploaded else loaded
             study = opened.study.with_quality(config.quality)
             return Opened(opened.name, study, joint_data(study, config.joint), config.joint)
 

@@ -6,6 +6,7 @@ from typing import Any
 import panel as pn
 
 from neurolocus.app.components import PLAIN, Picker, select
+from neurolocus.app.options import split_names
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.groups import MOST_GROUPS, label_key
 from neurolocus.inference.io.recognise import GENOTYPES, IMAGES, TABLES, Folder, group_counts
@@ -16,7 +17,7 @@ ATLASES = {"aal": "AAL-116", "desikan": "Desikan-Killiany", "jhu": "JHU, from $F
 # Settings by row, with the columns that each takes of six.
 LAYOUT = {
     "features": 3, "subjects": 2, "id": 1,
-    "adjust": 3, "group": 2, "case": 1,
+    "adjust": 3, "group": 1, "case": 1, "family": 1,
     "genotypes": 1, "snps": 1, "genes": 1, "atlas": 1, "labels": 1, "images": 1,
 }  # fmt: skip
 
@@ -54,13 +55,16 @@ class StudyForm:
             _grid(*self.limits.values(), columns=1),
         )
         self.widgets["subjects"].param.watch(
-            lambda _: self._refill(id=None, group=None, case=None, adjust=[], images=None), "value"
+            lambda _: self._refill(
+                id=None, group=None, case=None, adjust=[], images=None, family=None
+            ),
+            "value",
         )
         self.widgets["group"].param.watch(lambda _: self._refill(case=None), "value")
 
     def files(self) -> StudyFiles:
         values = {name: widget.value for name, widget in self.widgets.items()}
-        snps = [item.strip() for item in values.pop("snps").split(",") if item.strip()]
+        snps = split_names(values.pop("snps"))
         if self.folder:
             snps = [str(p) if (p := self.folder.path / item).is_file() else item for item in snps]
         return self._files.replace(
@@ -117,7 +121,7 @@ class StudyForm:
         spelling = {name.casefold(): name for name in table.header}
         columns = {
             n: spelling.get(v.casefold(), v)
-            for n in ("id", "group", "images")
+            for n in ("id", "group", "images", "family")
             if (v := getattr(files, n))
         }
         return files.replace(
@@ -154,4 +158,5 @@ class StudyForm:
             "atlas": none | ATLASES | self._named(*IMAGES),
             "labels": none | self._named(".xml", *TABLES),
             "images": none | columns,
+            "family": none | columns,
         }

@@ -7,7 +7,7 @@ from typing import Any
 import panel as pn
 import param
 
-from neurolocus.app.components import PLAIN, Status, Table, Text, button, time_left
+from neurolocus.app.components import PLAIN, Status, Table, Text, button, column, row, time_left
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.validate_views import CheckViews, history_rows
 from neurolocus.app.saving import save_current, with_test_set
@@ -17,9 +17,8 @@ from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.running import Progress, Run
 from neurolocus.inference.study import Study
 from neurolocus.inference.tasks import Checkpoint
-from neurolocus.inference.validation.checks import Tables, validation_steps
+from neurolocus.inference.validation.checks import Tables, open_test_set, validation_steps
 from neurolocus.inference.validation.folds import site_column
-from neurolocus.inference.validation.locking import open_test_set
 from neurolocus.inference.validation.sensitivity import sensitivity_steps
 from neurolocus.inference.validation.settings import ValidationSettings
 from neurolocus.inference.validation.wording import check_lines
@@ -55,7 +54,9 @@ class ValidatePage:
         self._key, self._wanted, self._polling, self._closed = "", False, False, False
 
         opened = self.workspace.opened
-        options = opened.validation.replace(permutations=opened.validation.permutations or USUAL_PERMUTATIONS)
+        options = opened.validation.replace(
+            permutations=opened.validation.permutations or USUAL_PERMUTATIONS
+        )
         self.options = {name: _widget(options, name) for name in options.declared()}
         self.options["leave_site_out"].disabled = site_column(opened.study) is None
         prevalence = self.workspace.settings.prevalence
@@ -64,22 +65,31 @@ class ValidatePage:
             value=f"{100 * prevalence:g}" if prevalence else "", disabled=opened.study.case is None,
             **PLAIN,
         )  # fmt: skip
-        self.advice, self.lock_note, self.count = Text(css_classes=["hint"]), Text(css_classes=["hint"]), Text()
+        self.advice, self.lock_note, self.count = (
+            Text(css_classes=["hint"]),
+            Text(css_classes=["hint"]),
+            Text(),
+        )
         self.apply = self._button("Use the suggestion", self._apply)
-        self.lock = self._button("Open the test set" if opened.study.lock else "Lock a fifth away", self._use_lock)
+        self.lock = self._button(
+            "Open the test set" if opened.study.lock else "Lock a fifth away", self._use_lock
+        )
         self.lock.disabled = opened.result is not None
         self.history = Table(picks="run", css_classes=["history"])
         self.status.param.watch(lambda _: self._stop(), "stops")
-        run, save = self._button("Run the checks", self._ask, primary=True), self._button("Save result", self._save)
-        column, row = {"styles": {"gap": "9px"}, **PLAIN}, {"styles": {"gap": "8px"}, **PLAIN}
-        inputs = list(self.options.values())
+        run, save = (
+            self._button("Run checks", self._ask, primary=True),
+            self._button("Save result", self._save),
+        )
+        inputs = [*self.options.values(), self.prevalence, row(run, save), self.advice, self.apply]
+        restore, pin = self._button("Restore", self._restore), self._button("Pin", self._pin)
         frame.fill({
             "check_status": self.status,
-            "check_options": pn.Column(*inputs, self.prevalence, pn.Row(run, save, **row), self.advice, self.apply, **column),
-            "test_set": pn.Column(self.lock_note, self.lock, **column),
+            "check_options": column(*inputs),
+            "test_set": column(self.lock_note, self.lock),
             "history": self.history,
             "history_caption": self.count,
-            "history_actions": pn.Row(self._button("Restore", self._restore), self._button("Pin to compare", self._pin), **row),
+            "history_actions": row(restore, pin),
         })  # fmt: skip
 
     def close(self) -> None:
@@ -132,7 +142,7 @@ class ValidatePage:
 
     def _stop(self) -> None:
         self._cancel()
-        self._say("warn", "Stopped.", "Run the checks to go on from the fits that have finished.")
+        self._say("warn", "Stopped.", "Run checks goes on from the fits that have finished.")
 
     def _poll_soon(self) -> None:
         if not self._polling:
@@ -162,7 +172,9 @@ class ValidatePage:
         workspace, self._wanted = self.workspace, False
         options = ValidationSettings(**{name: w.value for name, w in self.options.items()})
         self._key, self._taken = workspace.checks_key, None
-        steps = _all_checks(workspace.opened.study, workspace.result, options, self.frame.executor, self._done)
+        steps = _all_checks(
+            workspace.opened.study, workspace.result, options, self.frame.executor, self._done
+        )
         self._run = Run(steps)
 
     def _follow(self, run: Run[Tables]) -> None:
@@ -189,7 +201,9 @@ class ValidatePage:
         lines, study = check_lines(checks), workspace.opened.study
         self.views.show(checks, workspace.settings.threshold)
         self.advice.say(lines.get("suggestion", ""))
-        self.apply.visible = "suggestion" in checks and bool(checks["suggestion"]["changed"].iloc[0])
+        self.apply.visible = "suggestion" in checks and bool(
+            checks["suggestion"]["changed"].iloc[0]
+        )
         self.history.content = history_rows(workspace)
         self.count.say(f"{counted(workspace.history.count, 'setting')} tried. Click a run.")
         note = "Best done before tuning: no fit will see them, and each look is counted."
@@ -212,12 +226,14 @@ class ValidatePage:
         self.workspace.page = "model"
 
     def _apply(self) -> None:
-        (row,) = self.workspace.checks["suggestion"].to_dict("records")
-        self.workspace.tune(**{name: row[name] for name in "efhw"}, w_beta=None)
+        (best,) = self.workspace.checks["suggestion"].to_dict("records")
+        self.workspace.tune(**{name: best[name] for name in "efhw"}, w_beta=None)
         self.workspace.page = "model"
 
     def _save(self) -> None:
-        self._say("good", "Saved.", f"The result and its checks are in {save_current(self.workspace)}")
+        self._say(
+            "good", "Saved.", f"The result and its checks are in {save_current(self.workspace)}"
+        )
 
     def _use_lock(self) -> None:
         workspace = self.workspace

@@ -33,7 +33,9 @@ class CheckViews:
             "performance": validation.Performance,
             "calibration": lambda: validation.Calibration(levels),
             "shuffles": validation.Shuffles,
-            "sensitivity": lambda: validation.Sensitivity(link, list(study.features.columns), levels),
+            "sensitivity": lambda: validation.Sensitivity(
+                link, list(study.features.columns), levels
+            ),
             "findings": lambda: Table(css_classes=["regions"]),
         }[slot]()
 
@@ -64,8 +66,12 @@ class CheckViews:
             if view := self._view("sensitivity", checks.get("sensitivity")):
                 view.show(checks["sensitivity"], checks["findings"], threshold)
             if view := self._view("findings", checks.get("findings"), checks.get("chance")):
-                names = dict(zip(self.data.study.features.columns, self.data.short_names, strict=True))
-                view.content = validation.finding_rows(checks["findings"], checks.get("chance"), names)
+                names = dict(
+                    zip(self.data.study.features.columns, self.data.short_names, strict=True)
+                )
+                view.content = validation.finding_rows(
+                    checks["findings"], checks.get("chance"), names
+                )
             self.captions["performance"].say(" ".join([lines.get("metrics", ""), _method(checks)]))
             self.captions["findings"].say(lines.get("findings", ""))
             self.captions["shuffles"].say(lines.get("permutations", ""))
@@ -77,13 +83,18 @@ def _method(checks: Checks) -> str:
     (how,) = checks["validation"].to_dict("records")
     folds = f"{how['folds']} {'sites' if how['leave_site_out'] else 'folds'}"
     folds += f" × {how['repeats']}" * (how["repeats"] > 1)
-    return f"{how['subjects']:,} subjects, {folds}, at a prevalence of {100 * how['prevalence']:.2g}%."
+    return (
+        f"{how['subjects']:,} subjects, {folds}, at a prevalence of {100 * how['prevalence']:.2g}%."
+    )
 
 
 def history_rows(workspace: Workspace) -> dict[str, Any]:
     now, pinned, rows = workspace.history.find(workspace.settings), workspace.pinned, []
     for run in reversed(workspace.history.runs):
-        priors = [f"{v:.3g}".replace("-", "−") for v in current_priors(workspace.data, run.settings).values()]
+        priors = [
+            f"{v:.3g}".replace("-", "−")
+            for v in current_priors(workspace.data, run.settings).values()
+        ]
         marks = ["now"] * (run is now) + ["pinned"] * bool(pinned and pinned.number == run.number)
         marks += ["rough"] * (run.ending != "converged")
         auc = f"{run.held_out.mean_auc:.2f}" if run.held_out else ""

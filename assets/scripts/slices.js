@@ -1,6 +1,7 @@
 // Cuts, colours and labels the three slices. viewers/slices.py supplies the arguments.
 const NIGHT = [13, 19, 25]
 const OUTLINE = [124, 196, 184, 0, false]
+const NOTABLE_CHANGE = 0.1
 const viewers = new WeakMap()
 
 const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16))
@@ -47,7 +48,7 @@ class Viewer {
     const {row, value} = this.values.data
     const best = new Map()
     row.forEach((at, region) => {
-      if (at >= 0 && !(value[best.get(at)] >= value[region])) best.set(at, region)
+      if (at >= 0 && !(Math.abs(value[best.get(at)]) >= Math.abs(value[region]))) best.set(at, region)
     })
     return best
   }
@@ -63,8 +64,10 @@ class Viewer {
     const table = new Array(this.names.length + 1).fill(null)
     for (const [row, region] of this.strongest()) {
       const value = this.values.data.value[region]
-      const opacity = value > threshold ? 0.92 : Math.min(0.45, 2.5 * value)
-      const fill = [...rgb(palette[Math.round(value * 255)]), opacity, value > threshold]
+      const [size, low] = [Math.abs(value), this.scale.data.low[0]]
+      const chosen = size > (low < 0 ? NOTABLE_CHANGE : threshold)
+      const colour = rgb(palette[Math.round((255 * (value - low)) / (high - low))])
+      const fill = [...colour, chosen ? 0.92 : Math.min(0.45, 2.5 * size), chosen]
       table[row + 1] = this.outlines ? OUTLINE : fill
     }
     return table
@@ -127,7 +130,7 @@ class Viewer {
     } else if (row >= 0) {
       const value = this.values.data.value[this.strongest().get(row)]
       if (value === undefined) parts.push("not measured")
-      else if (!this.outlines) parts.push(value.toFixed(2))
+      else if (!this.outlines) parts.push(signed(value, 2))
     }
     return parts.join("  ·  ")
   }
@@ -158,7 +161,8 @@ class Viewer {
     for (const value of this.outlines ? [] : [low, (low + high) / 2, high]) {
       text(bar.x + bar.width + 4, height(value), String(+value.toPrecision(2)).replace("-", "−"), "left")
     }
-    for (const cut of [this.link.threshold, -this.link.threshold].filter((t) => !this.outlines && t >= low && t <= high)) {
+    const thresholded = !this.outlines && (low === 0 || this.map.data.level.length > 0)
+    for (const cut of [this.link.threshold, -this.link.threshold].filter((t) => thresholded && t >= low && t <= high)) {
       line(bar.x - 3, height(cut), bar.x + bar.width + 2, height(cut), 1)
     }
     text(2, shape[1] + 3, this.caption(), "left", "#ffffff")

@@ -1,13 +1,14 @@
 const make = (tag, properties = {}) => Object.assign(document.createElement(tag), properties)
 
 function cell(content) {
-  const {text, tip = text, colour = "", bar} = typeof content === "string" ? {text: content} : content
+  const {text, tip = text, colour = "", bar, tick} = typeof content === "string" ? {text: content} : content
   const td = make("td", {textContent: text, title: tip})
   if (bar === undefined) {
     td.style.color = colour
   } else {
     td.className = "bar"
     td.style.cssText = `--share: ${100 * bar}%; --colour: ${colour}`
+    if (tick !== undefined) td.style.setProperty("--tick", `${1.5 + 97 * tick}%`)
   }
   return td
 }

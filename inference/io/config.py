@@ -19,8 +19,13 @@ from neurolocus.inference.settings import File, Files, QualitySettings, StudyFil
 from neurolocus.inference.validation.settings import ValidationSettings
 
 FORMAT_VERSION = 1
-CONFIG_NAME, RESULT_NAME = "study.toml", "result.nc"
-SECTIONS = {"study": StudyFiles, "quality": QualitySettings, "joint": JointSettings, "validation": ValidationSettings}
+CONFIG_NAME, RESULT_NAME, LOCK_NAME = "study.toml", "result.nc", "test-set.json"
+SECTIONS = {
+    "study": StudyFiles,
+    "quality": QualitySettings,
+    "joint": JointSettings,
+    "validation": ValidationSettings,
+}
 
 
 @dataclass

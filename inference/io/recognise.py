@@ -15,7 +15,7 @@ from neurolocus.inference.errors import InputError
 from neurolocus.inference.groups import MOST_GROUPS, order_levels, unify_labels
 from neurolocus.inference.identifiers import loose_ids
 from neurolocus.inference.io.cells import holds_numbers, is_missing
-from neurolocus.inference.io.config import RESULT_NAME
+from neurolocus.inference.io.config import LOCK_NAME, RESULT_NAME
 from neurolocus.inference.io.features import read_features
 from neurolocus.inference.io.subjects import read_groups
 from neurolocus.inference.io.tables import WORKBOOKS, Table, column_key, read_table
@@ -165,4 +165,6 @@ def recognise(folder: Folder) -> StudyFiles:
             regions = list(read_features(subjects, None, [files.group or "", *files.adjust]).table)
             files = files.replace(features=[str(subjects_path)])
     atlas = _atlas_for(regions) if regions else "aal" if files.images else None
+    lock = folder.path / LOCK_NAME
+    files = files.replace(test_set=str(lock) if lock.is_file() else None)
     return files.replace(atlas=atlas, genotypes=str(genotypes[0]) if genotypes else None)

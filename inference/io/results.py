@@ -22,7 +22,6 @@ from neurolocus.inference.io.config import (
 )
 from neurolocus.inference.io.study_store import (
     input_hashes,
-    times_opened,
     stored_study,
     study_dataset,
     texts,
@@ -132,7 +131,7 @@ def _run_record(result: JointResult, folder: Path) -> dict[str, Any]:
         "settings": result.settings.values(),
         "quality": study.quality.values(),
         "settings_tried": result.settings_tried,
-        "test_set_opened": times_opened(study),
+        "test_set_opened": study.times_opened,
         "checks": check_lines(result.checks),
         "seconds": result.seconds,
         "convergence": result.convergence,

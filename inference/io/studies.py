@@ -21,11 +21,12 @@ from neurolocus.inference.io.features import (
     refuse_row_numbers,
 )
 from neurolocus.inference.io.genotypes import genotype_files, read_genotypes
-from neurolocus.inference.io.subjects import read_confounds, read_groups
+from neurolocus.inference.io.subjects import read_confounds, read_groups, read_labels_of
 from neurolocus.inference.io.tables import Table, read_table
 from neurolocus.inference.io.variants import SnpChoice
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 from neurolocus.inference.study import Study
+from neurolocus.inference.validation.locking import Lock
 
 Watch = Callable[[float], None] | None
 
@@ -129,7 +130,7 @@ def _load(
     if typed_id and all(table_at(path).find(typed_id) is None for path in tables):
         names = listing(table_at(files.subjects or files.features[0]).header)
         raise InputError(f"No table has the ID column '{typed_id}'. There are {names}.")
-    others = [*filter(None, [files.group, files.images]), *files.adjust]
+    others = [*filter(None, [files.group, files.images, files.family, files.site]), *files.adjust]
     parts = [(Path(p).name, read_features(table_at(p), files.id, others)) for p in files.features]
     if files.images:
         extraction = _extract(files, table_at, atlas, watch)
@@ -143,12 +144,13 @@ def _load(
     sources = {name: Path(getattr(files, name) or name).name for name in ("genotypes", "network")}
     sources["features"] = ", ".join(name for name, _ in parts)
 
-    groups = confounds = dosages = alleles = None
+    groups = confounds = dosages = alleles = families = sites = None
     if files.group or files.adjust:
         table = table_at(files.subjects)
         ids = _subject_ids(table, files.id, features.index)
         groups = read_groups(table, ids, files.group) if files.group else None
         confounds = read_confounds(table, ids, files.adjust, files.categorical)
+        families, sites = (read_labels_of(table, ids, name) for name in (files.family, files.site))
         sources |= {"groups": table.name, "confounds": table.name}
     if files.genotypes:
         dosages, alleles, more = read_genotypes(
@@ -165,6 +167,7 @@ def _load(
         features, groups, dosages, confounds, _network(files.network) if files.network else None,
         case=files.case, atlas=atlas, alleles=alleles, quality=quality, sources=sources,
         genes=_genes(files.genes) if files.genes else None, simulated=files.simulated,
+        families=families, sites=sites,
     )  # fmt: skip
     if groups is not None:
         absent = lacking[study.features.index]
@@ -190,12 +193,14 @@ def load_study(
     atlas = load_atlas(files.atlas, files.labels) if files.atlas else None
     study = _load(files, quality, atlas, watch, files.id)
     study.files, study.hashes = files, _hashes(files)
-    return study
+    return Lock.read(Path(files.test_set)).apply(study) if files.test_set else study
 
 
 def _lettered(snp: str, *studies: Study) -> bool:
     tables = [study.alleles for study in studies]
-    return all(t is not None and snp in t.index and any(t.loc[snp]) for t in tables)
+    return all(
+        t is not None and snp in t.index and any(t.loc[snp, ["counted", "other"]]) for t in tables
+    )
 
 
 def load_new_subjects(files: StudyFiles, fitted: Study, watch: Watch = None) -> Study:

@@ -29,10 +29,6 @@ def _nullable(column: pd.Series) -> list[object]:
     return [None if pd.isna(value) else value for value in column]
 
 
-def times_opened(study: Study) -> int | None:
-    return len(study.lock.openings) if study.lock else study.test_openings
-
-
 def input_hashes(study: Study, folder: Path) -> dict[str, str]:
     return {portable(path, folder): digest for path, digest in study.hashes.items()}
 
@@ -66,7 +62,7 @@ def study_dataset(study: Study, folder: Path) -> xr.Dataset:
         "genes": None if study.genes is None else study.genes.to_dict("list"),
         "families": None if study.families is None else _nullable(study.families),
         "sites": None if study.sites is None else _nullable(study.sites),
-        "test_openings": times_opened(study),
+        "test_openings": study.times_opened,
         "atlas": atlas and {"name": atlas.name},
     }
     if atlas and atlas.own_volume:

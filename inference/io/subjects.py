@@ -37,6 +37,14 @@ def read_groups(table: Table, ids: pd.Index, column: str) -> pd.Series:
     return _coded_labels(table, table.require(column), _from_plink(table, column)).set_axis(ids)
 
 
+def read_labels_of(table: Table, ids: pd.Index, column: str | None) -> pd.Series | None:
+    """Families or sites. In PLINK's FID, 0 is no family."""
+    if not column:
+        return None
+    found = _coded_labels(table, table.require(column), False).set_axis(ids)
+    return found.mask(found == "0") if column_key(column) == "fid" else found
+
+
 def _sex(table: Table, place: int) -> np.ndarray:
     """Always labels: a third code is not a larger amount."""
     sex = _coded_labels(table, place, _from_plink(table, "sex"))

@@ -134,6 +134,8 @@ def assemble(
     alleles = None
     if "counted" in variants:
         letters = variants[["counted", "other"]].map(str.upper).replace(["0", "."], "")
+        if "chromosome" in variants:
+            letters["chromosome"] = variants["chromosome"].astype(str)
         alleles = letters.set_axis(names)
     table = pd.DataFrame(dosages, pd.Index(list(ids), dtype=object), names, np.float32)
     absent = sorted(choice.names.difference(names, variants["snp"]))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,10 @@ from neurolocus.inference.study import Study
 from neurolocus.inference.tasks import Checkpoint, CheckpointFolder, run_tasks
 from neurolocus.inference.validation.crossvalidation import FoldTasks, model_names
 from neurolocus.inference.validation.folds import Fold, splits, units
+from neurolocus.inference.validation.locking import Lock
 from neurolocus.inference.validation.metrics import Scorer
 from neurolocus.inference.validation.permutations import PermutationTasks
-from neurolocus.inference.validation.quick import Steps, fit_steps, study_key
+from neurolocus.inference.validation.quick import Steps, evidence, fit_steps, study_key
 from neurolocus.inference.validation.sensitivity import sensitivity_steps
 from neurolocus.inference.validation.settings import ValidationSettings
 from neurolocus.inference.validation.tuning import TuningTasks
@@ -29,19 +31,24 @@ from neurolocus.inference.validation.tuning import TuningTasks
 Tables = dict[str, pd.DataFrame]
 
 
-def scorer_for(study: Study, known: np.ndarray, shares: np.ndarray) -> Scorer:
+def _scorer(study: Study, known: np.ndarray, shares: np.ndarray) -> Scorer:
     if not np.bincount(study.codes[known], minlength=len(shares)).all():
         raise InputError("A group has no held-out subject with enough regions to be predicted.")
     return Scorer(study.codes[known], units(study)[0][known], shares)
 
 
-def _predictions(repeats: list[list[Fold]], evidence: np.ndarray, shares: np.ndarray) -> pd.DataFrame:
+def _predictions(
+    repeats: list[list[Fold]], held_out: np.ndarray, shares: np.ndarray
+) -> pd.DataFrame:
     study, parts = repeats[0][0].study, []
     assert study.groups is not None
     for repeat, folds in enumerate(repeats):
         for number, fold in enumerate(folds):
-            chances = at_shares(evidence[repeat, fold.test], shares)
-            about = {"subject": study.ids[fold.test], "group": study.groups.iloc[fold.test].tolist()}
+            chances = at_shares(held_out[repeat, fold.test], shares)
+            about = {
+                "subject": study.ids[fold.test],
+                "group": study.groups.iloc[fold.test].tolist(),
+            }
             columns = {f"p_{level}": p for level, p in zip(study.levels, chances.T, strict=True)}
             parts.append(pd.DataFrame(about | {"repeat": repeat + 1, "fold": number + 1} | columns))
     return pd.concat(parts, ignore_index=True)
@@ -62,19 +69,19 @@ def validation_steps(
     tasks = folds.tasks | shuffles.tasks | (tuning.tasks if tuning else {})
     answers = yield from run_tasks(tasks, executor, checkpoint)
 
-    evidence, tables = folds.evidence(answers), shuffles.tables(answers, result)
+    held_out, tables = folds.evidence(answers), shuffles.tables(answers, result)
     if tuning:
-        evidence = np.insert(evidence, 1, tuning.evidence(answers), axis=0)
+        held_out = np.insert(held_out, 1, tuning.evidence(answers), axis=0)
         models = [models[0], "joint_tuned", *models[1:]]
         tables["suggestion"] = tuning.suggestion(answers)
-    known = ~np.isnan(evidence[0, :, :, 0]).any(axis=0)
+    known = ~np.isnan(held_out[0, :, :, 0]).any(axis=0)
     shares = group_shares(study.group_sizes, settings.prevalence)
-    scorer = scorer_for(study, known, shares)
+    scorer = _scorer(study, known, shares)
     how = {"folds": len(repeats[0]), "repeats": len(repeats), "subjects": int(known.sum())}
     return tables | {
-        "metrics": scorer.metrics(models, evidence[:, :, known]),
-        "calibration": scorer.calibration(study.levels, evidence[0][:, known]),
-        "predictions": _predictions(repeats, evidence[0], shares),
+        "metrics": scorer.metrics(models, held_out[:, :, known]),
+        "calibration": scorer.calibration(study.levels, held_out[0][:, known]),
+        "predictions": _predictions(repeats, held_out[0], shares),
         "validation": pd.DataFrame([validation.values() | how | {"prevalence": shares[-1]}]),
     }
 
@@ -130,3 +137,20 @@ def prior_sensitivity(
     study: Study, settings: JointSettings | None = None, executor: Executor | None = None
 ) -> JointResult:
     return start_sensitivity(study, settings, executor).wait()
+
+
+def open_test_set(result: JointResult) -> pd.DataFrame:
+    """Score a result on its study's locked subjects. The look is recorded before it is given."""
+    study = result.study
+    if not study.lock or not study.locked:
+        raise InputError("This study has no locked test set. Make one with `neurolocus lock`.")
+    new, called, usable = result.data.place(study.locked, strict=False)
+    shares = group_shares(study.group_sizes, result.settings.prevalence)
+    scorer, lock = _scorer(study.locked, usable, shares), study.lock
+    if lock.path:
+        lock.openings = Lock.read(lock.path).openings
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    lock.openings.append({"time": now, "settings": result.settings.fitting()})
+    lock.write()
+    metrics = scorer.metrics(["joint"], evidence(result, new, called)[None, None, usable])
+    return metrics.assign(subjects=int(usable.sum()), opening=len(lock.openings))

@@ -18,7 +18,13 @@ from neurolocus.inference.validation.quick import Steps, evidence, finished, fit
 
 def model_names(study: Study) -> list[str]:
     names = ["joint", *["without_genotypes"] * (study.genotypes is not None), "published"]
-    return [*names, "elastic_net", "svm", *["confounds_only"] * (study.confounds is not None), "majority"]
+    return [
+        *names,
+        "elastic_net",
+        "svm",
+        *["confounds_only"] * (study.confounds is not None),
+        "majority",
+    ]
 
 
 def _without_genotypes(fold: Fold, settings: JointSettings) -> np.ndarray:
@@ -41,7 +47,9 @@ def _evidence(fold: Fold, model: str | JointSettings, settings: JointSettings) -
     return baseline_evidence(model, fold, settings.seed)
 
 
-def predict_fold(fold: Fold, models: Sequence[str | JointSettings], settings: JointSettings) -> Answer:
+def predict_fold(
+    fold: Fold, models: Sequence[str | JointSettings], settings: JointSettings
+) -> Answer:
     """Models by held-out subjects by groups; NaN for a subject with too many regions missing."""
     fold = fold.fresh()
     chances = np.array([_evidence(fold, model, settings) for model in models])
@@ -62,7 +70,9 @@ class FoldTasks:
         self._places = []
         for repeat, folds in enumerate(repeats):
             for fold in folds:
-                name = fingerprint("fold", key, fold.train, "|", fold.test, named, settings.fitting())
+                name = fingerprint(
+                    "fold", key, fold.train, "|", fold.test, named, settings.fitting()
+                )
                 self.tasks[name] = partial(predict_fold, fold, models, settings)
                 self._places.append((name, repeat, fold.test))
 
@@ -84,4 +94,6 @@ def classify(folds: list[Fold], settings: JointSettings) -> Steps[Classification
         chances[fold.test[usable]] = evidence(result, new, called)[usable]
         yield None, Progress((done + 1) / len(folds), np.nan)
     known, shares = ~np.isnan(chances[:, 0]), group_shares(study.group_sizes, None)
-    return Classification(study.codes[known], at_shares(chances[known], shares), int(shares.argmax()))
+    return Classification(
+        study.codes[known], at_shares(chances[known], shares), int(shares.argmax())
+    )

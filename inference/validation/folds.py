@@ -50,7 +50,9 @@ def stratified(study: Study, folds: int, seed: int, repeat: int = 0) -> np.ndarr
     """Each subject's fold. Largest first, a family joins the fold that most lacks its groups."""
     unit_of, names = units(study)
     if len(names) < folds:
-        raise InputError(f"{folds} folds need {folds} subjects or families; there are {len(names)}.")
+        raise InputError(
+            f"{folds} folds need {folds} subjects or families; there are {len(names)}."
+        )
     members = np.zeros((len(names), len(study.levels)))
     np.add.at(members, (unit_of, study.codes), 1)
     salt = scramble(scramble(np.array([seed], np.uint64)) + np.uint64(repeat))

@@ -2,24 +2,16 @@
 
 import json
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.io.config import FORMAT_VERSION, check_version
 from neurolocus.inference.io.tables import read_text
 from neurolocus.inference.io.writing import write_text
-from neurolocus.inference.joint.result import JointResult
-from neurolocus.inference.performance import group_shares
 from neurolocus.inference.study import Study
-from neurolocus.inference.validation.checks import scorer_for
 from neurolocus.inference.validation.folds import stratified, units
-from neurolocus.inference.validation.quick import evidence
-
-LOCK_NAME = "test-set.json"
 
 
 @dataclass
@@ -58,25 +50,10 @@ class Lock:
         """The study without the locked subjects or their relatives."""
         locked = study.ids.isin(self.ids)
         if not locked.any():
-            raise InputError(f"No subject of the test set ({listing(self.ids, 3)}) is in the study.")
+            raise InputError(
+                f"No subject of the test set ({listing(self.ids, 3)}) is in the study."
+            )
         unit_of, rest = units(study)[0], study.with_quality(study.quality)
         rest.leave_out_subjects(np.isin(unit_of, unit_of[locked]), "locked test set")
         rest.lock, rest.locked, rest.test_openings = self, study.subset(locked), len(self.openings)
         return rest
-
-
-def open_test_set(result: JointResult) -> pd.DataFrame:
-    """Score a result on its study's locked subjects. The look is recorded before it is given."""
-    study = result.study
-    if not study.lock or not study.locked:
-        raise InputError("This study has no locked test set. Make one with `neurolocus lock`.")
-    new, called, usable = result.data.place(study.locked, strict=False)
-    shares = group_shares(study.group_sizes, result.settings.prevalence)
-    scorer, lock = scorer_for(study.locked, usable, shares), study.lock
-    if lock.path:
-        lock.openings = Lock.read(lock.path).openings
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    lock.openings.append({"time": now, "settings": result.settings.fitting()})
-    lock.write()
-    metrics = scorer.metrics(["joint"], evidence(result, new, called)[None, None, usable])
-    return metrics.assign(subjects=int(usable.sum()), opening=len(lock.openings))

@@ -58,7 +58,9 @@ class Scorer:
             for metric in scores[0]:
                 values = np.mean([score[metric] for score in scores], axis=0)
                 lower, upper = np.quantile(values[1:], [0.025, 0.975])
-                rows.append((model, metric, values[0], min(lower, values[0]), max(upper, values[0])))
+                rows.append(
+                    (model, metric, values[0], min(lower, values[0]), max(upper, values[0]))
+                )
         return pd.DataFrame(rows, columns=["model", "metric", "value", "lower", "upper"])
 
     def calibration(self, levels: Sequence[object], evidence: np.ndarray) -> pd.DataFrame:

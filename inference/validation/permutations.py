@@ -54,7 +54,9 @@ def shuffled_fit(study: Study, settings: JointSettings, what: str, number: int) 
     setattr(study, name, getattr(study, name).iloc[rows].set_axis(study.features.index))
     # Thresholds are the reader's, so SNPs count whichever regions pass.
     settings = settings.replace(threshold=0, fdr=None)
-    return {"strongest": _strongest(finished(fit_steps(joint_data(study, settings), settings)), what)}
+    return {
+        "strongest": _strongest(finished(fit_steps(joint_data(study, settings), settings)), what)
+    }
 
 
 class PermutationTasks:

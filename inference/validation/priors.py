@@ -25,7 +25,10 @@ def prior_ranges(data: JointData, settings: JointSettings, points: int) -> dict[
         most = max(now["w"], min(0.5, 0.95 * MOST_EXPECTED_SNPS / snps))
         ranges["w"] = np.minimum(now["w"] * 4.0**steps, most)
     rounded = {name: {float(f"{value:.3g}") for value in values} for name, values in ranges.items()}
-    return {name: sorted(values - {float(f"{now[name]:.3g}")} | {now[name]}) for name, values in rounded.items()}
+    return {
+        name: sorted(values - {float(f"{now[name]:.3g}")} | {now[name]})
+        for name, values in rounded.items()
+    }
 
 
 def variations(

@@ -54,7 +54,9 @@ def evidence(result: JointResult, new: Matrices, called: np.ndarray) -> np.ndarr
 
 def study_key(study: Study) -> str:
     """Changes when anything that a fit reads does."""
-    numbers = [t.to_numpy() for t in (study.features, study.genotypes, study.network) if t is not None]
+    numbers = [
+        t.to_numpy() for t in (study.features, study.genotypes, study.network) if t is not None
+    ]
     labels = (study.confounds, study.genes, study.families, study.sites)
     texts = [None if table is None else table.to_csv() for table in labels]
     names = [list(index) for index in (study.ids, study.features.columns, study.snp_names)]

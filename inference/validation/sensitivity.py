@@ -36,7 +36,9 @@ def _rows(result: JointResult, answer: Answer, snps: np.ndarray) -> pd.DataFrame
     regions, levels = result.study.features.columns, result.study.levels
     assessed = result.data.enough_carriers & (answer["regions"] > result.region_cutoff).any()
     assessed |= result.settings.model == "published"
-    pip, in_block = (np.where(assessed, answer[n], np.nan)[:, snps].ravel() for n in ("snps", "blocks"))
+    pip, in_block = (
+        np.where(assessed, answer[n], np.nan)[:, snps].ravel() for n in ("snps", "blocks")
+    )
     return pd.DataFrame({
         "kind": ["region"] * len(regions) + ["snp"] * len(pip),
         "name": [*regions, *np.tile(result.data.snp_names[snps], len(levels))],
@@ -53,7 +55,9 @@ def _survivors(result: JointResult, table: pd.DataFrame) -> pd.DataFrame:
     ends = along.groupby(keys)["pip"].agg(lowest="min", highest="max")
     found = found.join(ends, on=keys)
     cuts = np.where(found["kind"] == "region", result.region_cutoff, result.snp_cutoff)
-    return found.assign(survives=found["lowest"] > np.where(found["basis"] == "block", result.block_cutoff, cuts))
+    return found.assign(
+        survives=found["lowest"] > np.where(found["basis"] == "block", result.block_cutoff, cuts)
+    )
 
 
 def sensitivity_steps(
@@ -62,7 +66,9 @@ def sensitivity_steps(
     data, key = result.data, study_key(result.study)
     tried = variations(data, result.settings, POINTS)
     names = [fingerprint("refit", key, settings.fitting()) for _, settings in tried[1:]]
-    tasks = {n: partial(refit, data, settings) for n, (_, settings) in zip(names, tried[1:], strict=True)}
+    tasks = {
+        n: partial(refit, data, settings) for n, (_, settings) in zip(names, tried[1:], strict=True)
+    }
     done = yield from run_tasks(tasks, executor, checkpoint)
     answers = [_probabilities(result), *(done[name] for name in names)]
     highest = np.max([answer["snps"].max(axis=0, initial=0) for answer in answers], axis=0)

@@ -52,7 +52,9 @@ def _suggestion(checks: Mapping[str, pd.DataFrame]) -> str:
 def _survivors(found: pd.DataFrame) -> str:
     if found.empty:
         return "There is no finding to follow along the priors."
-    return f"Of {counted(len(found), 'finding')}, {found['survives'].sum()} held over the whole range."
+    return (
+        f"Of {counted(len(found), 'finding')}, {found['survives'].sum()} held over the whole range."
+    )
 
 
 def _test_set(metrics: pd.DataFrame) -> str:
