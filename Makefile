@@ -23,7 +23,7 @@ lint: $(VENV)/installed-dev
 	PYTHONPATH=.typing $(BIN)/lint-imports
 
 bench: $(VENV)/installed-dev browser
-	for name in engine page reading validation; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in engine page reading validation voxelwise; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 browser: $(VENV)/installed-dev
 	@$(BIN)/python tests/get_chromium.py

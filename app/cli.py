@@ -11,8 +11,14 @@ from neurolocus.inference.errors import InputError, describe
 from neurolocus.inference.joint.settings import PRESETS, JointSettings
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 from neurolocus.inference.validation.settings import ValidationSettings
+from neurolocus.inference.voxelwise.settings import VoxelwiseSettings
 
 IMAGE_OPTIONS = ("subjects", "id", "images", "atlas", "labels", "summary", "zero_is_missing")
+JOINT_OPTIONS = tuple(name for name in StudyFiles.declared() if name != "covariates")
+VOXEL_OPTIONS = (
+    "subjects", "id", "images", "atlas", "labels", "features", "covariates", "genotypes", "snps",
+    "genes", "adjust", "categorical", "simulated",
+)  # fmt: skip
 
 
 def _at_least_one(text: str) -> int:
@@ -49,12 +55,14 @@ def build_parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "Write a simulated study, its truth and a study.toml.")
     demo.add_argument("folder", type=Path, metavar="DIR")
-    demo.add_argument("--kind", choices=["joint"], default="joint")
+    demo.add_argument("--kind", choices=["joint", "voxelwise"], default="joint")
 
-    def on_a_study(name: str, text: str, out: str) -> argparse.ArgumentParser:
+    def on_a_study(
+        name: str, text: str, out: str, options: Sequence[str] = JOINT_OPTIONS
+    ) -> argparse.ArgumentParser:
         sub = command(name, text, out)
         sub.add_argument("--config", type=Path, metavar="FILE", help="A study.toml; options win.")
-        add_options(sub, "study", StudyFiles)
+        add_options(sub, "study", StudyFiles, options)
         return sub
 
     def analysis(name: str, text: str) -> argparse.ArgumentParser:
@@ -71,6 +79,13 @@ def build_parser() -> argparse.ArgumentParser:
     add_options(validate, "validation", ValidationSettings)
     analysis("sensitivity", "Follow each probability along e, f, h and w.")
     on_a_study("lock", "Set a fifth of the subjects aside as a test set.", "FILE.json")
+
+    voxelwise = on_a_study(
+        "voxelwise", "Map covariates' effects, voxel by voxel.", "DIR", VOXEL_OPTIONS
+    )
+    _add_executor_options(voxelwise)
+    add_options(voxelwise, "quality control", QualitySettings)
+    add_options(voxelwise, "model", VoxelwiseSettings)
 
     predict = command("predict", "Give new subjects a probability for each group.", "FILE.csv")
     predict.add_argument("result", type=Path, metavar="RESULT")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from neurolocus.app.options import given
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.joint.settings import PRESETS, JointSettings
-from neurolocus.inference.settings import StudyFiles
+from neurolocus.inference.settings import QualitySettings, StudyFiles
 
 if TYPE_CHECKING:
     from neurolocus.inference.io.config import Config
@@ -45,7 +45,7 @@ def app(arguments: Namespace) -> None:
 def demo(arguments: Namespace) -> None:
     from neurolocus.inference.io.demo import write_demo
 
-    write_demo(arguments.folder, arguments.overwrite)
+    write_demo(arguments.folder, arguments.kind, arguments.overwrite)
     print(f"Wrote a simulated study. Open it with: neurolocus app {arguments.folder}")
 
 
@@ -58,10 +58,10 @@ def _config(arguments: Namespace) -> "Config":
         if "fdr" in changes:
             raise InputError("Give --threshold or --fdr, not both.")
         changes = {"fdr": None, "snp_threshold": None} | changes
-    parts = {
-        name: part.replace(**given(arguments, type(part))) for name, part in vars(config).items()
-    }
-    config = Config(**parts | {"joint": config.joint.replace(**changes)})
+    config.study = config.study.replace(**given(arguments, StudyFiles))
+    config.quality = config.quality.replace(**given(arguments, QualitySettings))
+    config.validation = config.validation.replace(**given(arguments, type(config.validation)))
+    config.joint = config.joint.replace(**changes)
     if not config.study.group:
         raise InputError("Name the column that holds the diagnosis with --group.")
     return config
@@ -81,7 +81,7 @@ def _study(config: "Config") -> "Study":
 def _analyse(arguments: Namespace, start: Callable[..., "Run[JointResult]"]) -> int:
     """`start` takes the study, its config, the executor and a folder for finished tasks."""
     from neurolocus.inference import save_result
-    from neurolocus.inference.io.results import check_result_folder
+    from neurolocus.inference.io.folders import check_result_folder
     from neurolocus.inference.joint.wording import findings, verdict
     from neurolocus.inference.tasks import CheckpointFolder, chosen_executor
     from neurolocus.inference.validation.wording import check_lines
@@ -134,6 +134,30 @@ def sensitivity(arguments: Namespace) -> int:
     return _analyse(arguments, lambda study, config, *more: start(study, config.joint, *more))
 
 
+def voxelwise(arguments: Namespace) -> int:
+    from neurolocus.inference import VoxelwiseSettings, load_study, save_result, start_voxelwise
+    from neurolocus.inference.io.config import Config, read_config
+    from neurolocus.inference.io.folders import check_result_folder
+    from neurolocus.inference.tasks import chosen_executor
+
+    config = read_config(arguments.config) if arguments.config else Config()
+    settings = config.voxelwise.replace(**given(arguments, VoxelwiseSettings))
+    files = config.study.replace(**given(arguments, StudyFiles))
+    check_result_folder(arguments.out, arguments.overwrite)
+    study = load_study(
+        files, config.quality.replace(**given(arguments, QualitySettings)), voxels=True
+    )
+    with (
+        chosen_executor(arguments.workers, arguments.scheduler) as executor,
+        _progress("Working (the first run compiles)") as show,
+    ):
+        result = start_voxelwise(study, settings, executor).wait(lambda p: show(p.done))
+    save_result(result, arguments.out, arguments.overwrite)
+    _say(*result.about["join_lines"], *result.notes)
+    print(result.summary(), f"Saved. See it with: neurolocus app {arguments.out}", sep="\n")
+    return 0 if result.finished.all() else 130
+
+
 def lock(arguments: Namespace) -> None:
     from neurolocus.inference import Lock
     from neurolocus.inference.io.writing import check_new_file
@@ -153,6 +177,10 @@ def predict(arguments: Namespace) -> None:
 
     check_new_file(arguments.out, arguments.overwrite)
     result = load_result(arguments.result)
+    if result.method != "joint":
+        raise InputError(
+            f"{arguments.result} is a {result.method} result. Only joint ones predict."
+        )
     with _progress("Reading images") as show:
         new = load_new_subjects(StudyFiles(**given(arguments, StudyFiles)), result.study, show)
     table = result.predict(new, arguments.prevalence)

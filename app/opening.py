@@ -38,10 +38,19 @@ def open_path(path: Path, watch: Watch = None) -> Opened:
     from neurolocus.inference.io.results import is_result, load_result
 
     folder = path.resolve() if path.is_dir() else path.resolve().parent
+    if is_voxelwise(path):
+        raise InputError(f"{folder} is a voxel-wise study. Open it on the Voxel maps page.")
     if is_result(path) or path.name == RESULT_NAME:
         result = load_result(path)
         return Opened(folder.name, result.study, result.data, result.settings, result, folder)
     return open_config(folder.name, read_config(path), folder, watch)
+
+
+def is_voxelwise(path: Path) -> bool:
+    from neurolocus.inference.io.results import is_result, result_method
+
+    stored = is_result(path) or path.name == RESULT_NAME
+    return (result_method(path) if stored else read_config(path).method) == "voxelwise"
 
 
 def is_set_up(path: Path) -> bool:

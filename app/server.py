@@ -8,7 +8,7 @@ import webbrowser
 from concurrent.futures import Executor
 from pathlib import Path
 
-from neurolocus.app.opening import is_set_up, open_demo, open_path
+from neurolocus.app.opening import is_set_up, is_voxelwise, open_demo, open_path
 from neurolocus.app.state import Opened
 from neurolocus.assets import ASSETS
 from neurolocus.inference.errors import InputError
@@ -28,7 +28,8 @@ def serve(path: Path | None, port: int, browser: bool, executor: Executor) -> No
     # Nearly all that start-up makes lives to the end, so collecting it is time lost.
     gc.disable()
     unconfirmed = path.resolve() if path and not is_set_up(path) else None
-    opened = open_path(path) if path and not unconfirmed else open_demo()
+    voxel_path = path.resolve() if path and not unconfirmed and is_voxelwise(path) else None
+    opened = open_path(path) if path and not (unconfirmed or voxel_path) else open_demo()
     threading.Thread(target=_warm_up, args=(opened,), daemon=True).start()
 
     import panel as pn
@@ -41,7 +42,7 @@ def serve(path: Path | None, port: int, browser: bool, executor: Executor) -> No
     from neurolocus.app.shell import Shell
 
     def session() -> pn.Template:
-        return Shell(opened, unconfirmed, executor).template
+        return Shell(opened, executor, unconfirmed=unconfirmed, voxel_path=voxel_path).template
 
     settings.perform_document_validation = False
     auth = TokenAuth()

@@ -16,15 +16,25 @@ from neurolocus.assets import asset_text
 from neurolocus.inference.errors import counted
 from neurolocus.viewers.link import Link
 
-PAGES = {"study": "Study", "model": "Model", "validate": "Validate"}
+PAGES = {"study": "Study", "model": "Model", "validate": "Validate", "voxels": "Voxel maps"}
 
 
-def _about(opened: Opened) -> list[tuple[str, ...]]:
-    study = opened.data.study
-    sizes = [counted(len(study.features), "subject"), counted(study.features.shape[1], "region")]
-    sizes += [counted(len(study.snp_names), "SNP")] if len(study.snp_names) else []
-    pieces: list[tuple[str, ...]] = [(opened.name, "strong"), (" · " + " · ".join(sizes),)]
-    return pieces + [("Simulated data", "badge")] * study.simulated
+def _about(workspace: Workspace) -> list[tuple[str, ...]]:
+    study = workspace.data.study
+    title = (workspace.opened.name, *study.features.shape, study.simulated)
+    snps = len(study.snp_names)
+    if workspace.page == "voxels":
+        title, snps = workspace.voxel_title, 0
+    if title is None:
+        return []
+    name, subjects, regions, simulated = title
+    sizes = [
+        counted(subjects, "subject"),
+        counted(regions, "region"),
+        *[counted(snps, "SNP")] * bool(snps),
+    ]
+    pieces: list[tuple[str, ...]] = [(name, "strong"), (" · " + " · ".join(sizes),)]
+    return pieces + [("Simulated data", "badge")] * simulated
 
 
 def _slot_names(html: str) -> list[str]:
@@ -41,9 +51,9 @@ class _Template(pn.Template):
 class Shell:
     """Each slot is a Bokeh root of its own, so a change in one never lays out the others."""
 
-    def __init__(self, opened: Opened, unconfirmed: Path | None, executor: Executor) -> None:
+    def __init__(self, opened: Opened, executor: Executor, **launched: Path | None) -> None:
         self.document = pn.state.curdoc
-        self.workspace, self.link = Workspace(opened, unconfirmed), Link(name="link")
+        self.workspace, self.link = Workspace(opened, **launched), Link(name="link")
         html = "".join(asset_text(f"pages/{page}.html") for page in PAGES)
         html = asset_text("pages/shell.html").replace("<!-- pages -->", html)
         self.slots = {
@@ -59,6 +69,7 @@ class Shell:
         self.pages: dict[str, Any] = {}
         self.navigation.link(self.workspace, value="page", bidirectional=True)
         self.workspace.param.watch(self._follow, ["opened", "page"])
+        self.workspace.param.watch(lambda _: self.about.say(_about(self.workspace)), "voxel_title")
         self.document.on_event(
             "document_ready", lambda _: self.workspace.param.update(on_screen=True)
         )
@@ -80,10 +91,10 @@ class Shell:
     def _show_page(self) -> None:
         """A page's code and views wait until it is first shown."""
         name = self.workspace.page
-        self.about.say(_about(self.workspace.opened))
+        self.about.say(_about(self.workspace))
         if name not in self.pages:
             module = import_module(f"neurolocus.app.pages.{name}")
-            self.pages[name] = getattr(module, f"{PAGES[name]}Page")(self.frame)
+            self.pages[name] = getattr(module, f"{name.title()}Page")(self.frame)
         self.pages[name].show()
 
     def _forget_study(self) -> None:
@@ -93,7 +104,7 @@ class Shell:
             for slot in _slot_names(asset_text(f"pages/{name}.html")):
                 self.slots[slot].clear()
         self.link.js_property_callbacks = {}
-        self.link.update(region=-1, snp=-1, run=-1, radiological=False)
+        self.link.update(region=-1, snp=-1, run=-1, cell=-1, least_effect=0.0, radiological=False)
 
     def _close(self) -> None:
         self.workspace.close()

@@ -63,15 +63,18 @@ class Workspace(param.Parameterized):
     curve = param.ClassSelector(class_=PriorCurve)
     problem = param.String("", doc="Why the current settings cannot be fitted.")
     page = param.String("model")
+    voxel_title = param.Tuple(None, length=4, doc="Name, subjects, regions, and if simulated.")
     on_screen = param.Boolean(False, doc="Whether the browser has drawn its first screen.")
 
-    def __init__(self, opened: Opened, unconfirmed: Path | None = None) -> None:
-        """`unconfirmed` is a folder whose set-up the Study page should propose."""
+    def __init__(
+        self, opened: Opened, unconfirmed: Path | None = None, voxel_path: Path | None = None
+    ) -> None:
+        """The paths are those launched with: bare files to set up, or a voxel-wise study."""
         super().__init__()
-        self.unconfirmed = unconfirmed
+        self.unconfirmed, self.voxel_path = unconfirmed, voxel_path
         self.history = History()
         self._runs: dict[str, Run[Any]] = {}
-        self.open(opened, "study" if unconfirmed else "model")
+        self.open(opened, "study" if unconfirmed else "voxels" if voxel_path else "model")
 
     @property
     def busy(self) -> bool:

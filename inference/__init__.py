@@ -13,9 +13,12 @@ _HOMES = {
     "Study": "study",
     "StudyFiles": "settings",
     "ValidationSettings": "validation.settings",
+    "VoxelwiseResult": "voxelwise.result",
+    "VoxelwiseSettings": "voxelwise.settings",
     "demo_study": "simulate",
     "extract_regions": "extraction",
     "fit_joint": "joint.fit",
+    "fit_voxelwise": "voxelwise.fit",
     "load_atlas": "io.atlases",
     "load_result": "io.results",
     "load_study": "io.studies",
@@ -25,6 +28,7 @@ _HOMES = {
     "start_joint": "joint.fit",
     "start_sensitivity": "validation.checks",
     "start_validation": "validation.checks",
+    "start_voxelwise": "voxelwise.fit",
     "validate_joint": "validation.checks",
 }
 __all__ = sorted(_HOMES)

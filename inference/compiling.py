@@ -25,6 +25,11 @@ def helper(function: F) -> F:
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def inlined(function: F) -> F:
+    """A helper that is always compiled into its caller, whose loops can then vectorise."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
 def kernel(function: F) -> F:
     """Compile an entry point that releases the GIL and is cached on disk."""
     # numba's cache misses edits to helpers in other files, but it files entries by name.

@@ -13,9 +13,10 @@ def join_report(study: Study) -> dict[str, Any]:
     reasons: dict[tuple[str, str], list] = {}
     for item in study.exclusions:
         reasons.setdefault((item.kind, item.reason), []).append(item)
+    sizes = zip(map(str, study.levels), study.group_sizes.tolist(), strict=True)
     return {
         "subjects": len(study.features),
-        "by_group": dict(zip(map(str, study.levels), study.group_sizes.tolist(), strict=True)),
+        "by_group": dict(sizes) if len(study.levels) > 1 else {},
         "patient": None if study.case is None else str(study.case),
         "regions": study.features.shape[1],
         "snps": len(study.snp_names),
@@ -34,22 +35,21 @@ def join_report(study: Study) -> dict[str, Any]:
 
 
 def _by_group(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} in '{group}'" for group, count in sorted(counts.items()))
+    text = ", ".join(f"{count:,} in '{group}'" for group, count in sorted(counts.items()))
+    return f" ({text})" if text else ""
 
 
-def join_lines(study: Study) -> list[str]:
-    report = join_report(study)
+def join_lines(study: Study, **sizes_analysed: int) -> list[str]:
+    report = join_report(study) | sizes_analysed
     sizes = counted(report["regions"], "region")
     sizes += f" and {counted(report['snps'], 'SNP')}" if report["snps"] else ""
-    lines = [
-        f"{counted(report['subjects'], 'subject')} ({_by_group(report['by_group'])}), {sizes}."
-    ]
+    lines = [f"{counted(report['subjects'], 'subject')}{_by_group(report['by_group'])}, {sizes}."]
     if report["patient"]:
         lines.append(f"'{report['patient']}' is taken as patient.")
     if report["adjusted_for"]:
         lines.append(f"Adjusted for {', '.join(report['adjusted_for'])}.")
     for part in report["left_out"]:
-        groups = f" ({_by_group(part['by_group'])})" if part["by_group"] else ""
+        groups = _by_group(part["by_group"])
         more = " and others" if part["count"] > len(part["examples"]) > 2 else ""
         lines.append(
             f"Left out, {part['reason']}: {counted(part['count'], _NOUNS[part['kind']])}{groups}: "

@@ -34,6 +34,8 @@ class Prepared:
     """Everything here is learned from `study` alone, and the same way each time."""
 
     def __init__(self, study: Study, transform: str) -> None:
+        if study.images is not None:
+            raise InputError("The joint model needs features. Make them with extract_regions.")
         self.study, self.transform = study, transform
         self.codes = study.codes
         values = study.features.to_numpy()

@@ -118,7 +118,8 @@ def _screen_lone_levels(study: Study) -> None:
 def screen_subjects(study: Study) -> Study:
     """The subjects who can be analysed. This step does not look at their groups."""
     study = study.subset(np.arange(len(study.codes)))
-    _screen_gaps(study)
+    if study.images is None:
+        _screen_gaps(study)
     if study.genotypes is not None:
         _screen_calls(study)
     if study.confounds is not None:
@@ -137,7 +138,8 @@ def screen(study: Study) -> Study:
                 f"The group '{level}' has {counted(size, 'usable subject')}, and needs at least "
                 f"{SMALLEST_GROUP}. Correct the label if it is a typing error, or drop the group."
             )
-    _screen_regions(study)
+    if study.images is None:
+        _screen_regions(study)
     if study.genotypes is not None:
         _screen_snps(study)
     if gaps := int(study.features.isna().to_numpy().sum()):

@@ -74,6 +74,7 @@ class StudyFiles(Settings):
         label="Adjust for",
         doc="Confound columns to regress out, such as age,sex,site.",
     )
+    covariates = Names(item_type=str, doc="Columns whose effects the voxel-wise analysis tests.")
     categorical = Names(item_type=str, doc="Confounds whose numbers are labels, not amounts.")
     family = param.String(
         None, label="Family column", doc="Column of families, or of people with repeat scans."

@@ -21,6 +21,10 @@ from neurolocus.inference.identifiers import (
 from neurolocus.inference.network import checked_network
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 
+_BY_SUBJECT = (
+    "features", "images", "groups", "genotypes", "confounds", "covariates", "families", "sites",
+)  # fmt: skip
+
 
 class Exclusion(NamedTuple):
     kind: str  # subject, region or snp
@@ -70,16 +74,21 @@ class Study:
     and `gene`), each gene's SNPs are analysed as a few summaries. Validation keeps each of
     `families` on one side of a split, and can leave out one of `sites` at a time. `sources` names
     the tables in messages.
+
+    The voxel-wise analysis tests `covariates` and `genotypes`, on `features` or on `images`: a
+    path or a nibabel image per subject.
     """
 
     def __init__(
         self,
-        features: pd.DataFrame,
+        features: pd.DataFrame | None = None,
         groups: pd.Series | None = None,
         genotypes: pd.DataFrame | None = None,
         confounds: pd.DataFrame | None = None,
         network: pd.DataFrame | None = None,
         *,
+        images: pd.Series | None = None,
+        covariates: pd.DataFrame | None = None,
         case: Hashable | None = None,
         atlas: Atlas | str | None = None,
         alleles: pd.DataFrame | None = None,
@@ -106,11 +115,18 @@ class Study:
         self.levels: tuple[Hashable, ...] = ()
         self.case: Hashable | None = None
 
-        self.features = _numbers(features, names["features"], np.float64)
+        if (features is None) == (images is None):
+            raise InputError("A study needs features or images, and takes one of the two.")
+        self.images = None if images is None else images.dropna()
+        if self.images is None:
+            self.features = _numbers(features, names["features"], np.float64)
+        else:
+            self.features = pd.DataFrame(index=self.images.index, dtype=float)
         refuse_rounded(self.ids, names["features"])
         refuse_repeats(self.ids, names["features"])
         self.atlas = shipped_atlas(atlas) if isinstance(atlas, str) else atlas
-        if self.atlas is not None:
+        self.notes += self.atlas.notes if self.atlas else ()
+        if self.atlas is not None and images is None:
             self._note_unplaced(self.atlas)
         self.network = None
         if network is not None:
@@ -128,13 +144,16 @@ class Study:
             self.genotypes = self._join(_dosages(genotypes, names["genotypes"]), names["genotypes"])
         if confounds is not None and len((confounds := pd.DataFrame(confounds)).columns):
             self.confounds = self._join(confounds.rename(columns=str), names["confounds"])
+        self.covariates: pd.DataFrame | None = None
+        if covariates is not None and len((covariates := pd.DataFrame(covariates)).columns):
+            self.covariates = self._join(covariates.rename(columns=str), names["confounds"])
         for name, column in (("families", families), ("sites", sites)):
             if column is not None:
                 setattr(self, name, self._join(column.astype(object), names["groups"]))
         self.alleles = None if alleles is None else alleles.rename(index=str)
         self.genes = None if genes is None else self._checked_genes(genes)
         if self.groups is not None:
-            self._leave_out_incomplete()
+            self.leave_out_incomplete()
             self.levels, self.case = order_levels(self.groups, case)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -204,7 +223,7 @@ class Study:
         self._keep(~out)
 
     def _keep(self, rows: np.ndarray) -> None:
-        for name in ("features", "groups", "genotypes", "confounds", "families", "sites"):
+        for name in _BY_SUBJECT:
             if (table := getattr(self, name)) is not None:
                 setattr(self, name, table.iloc[rows])
 
@@ -240,12 +259,12 @@ class Study:
         self.leave_out_subjects(rows < 0, f"not in {source}")
         self.leave_out_subjects(self.groups.isna().to_numpy(), "no group")
 
-    def _leave_out_incomplete(self) -> None:
+    def leave_out_incomplete(self) -> None:
         if self.genotypes is not None:
             self.leave_out_subjects(np.isnan(self.genotypes.to_numpy()).all(axis=1), "no genotypes")
-        if self.confounds is not None:
-            for name in self.confounds.columns:
-                self.leave_out_subjects(self.confounds[name].isna().to_numpy(), f"no {name}")
+        for kind in ("confounds", "covariates"):
+            for name in [] if (table := getattr(self, kind)) is None else table.columns:
+                self.leave_out_subjects(getattr(self, kind)[name].isna().to_numpy(), f"no {name}")
 
     def _checked_genes(self, genes: pd.DataFrame) -> pd.DataFrame:
         if not {"snp", "gene"} <= set(genes.columns):
@@ -260,7 +279,6 @@ class Study:
         return genes[genes["snp"].isin(self.snp_names)]
 
     def _note_unplaced(self, atlas: Atlas) -> None:
-        self.notes += atlas.notes
         regions = self.features.columns
         unplaced = regions[atlas.locate(regions) < 0]
         if len(unplaced) == len(regions):

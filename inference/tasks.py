@@ -2,15 +2,17 @@
 
 import hashlib
 import io
+import threading
 import zipfile
 from collections.abc import Callable, Generator, Iterator, Mapping, MutableMapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Protocol
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.io.writing import write_bytes
@@ -60,6 +62,31 @@ def fingerprint(*parts: object) -> str:
     return digest.hexdigest()[:32]
 
 
+class _OneBlasThread:
+    """Tasks already fill the cores; BLAS's own threads beside them made small work 7 times slower.
+
+    The limit is the whole process's, so it holds from the first run's start to the last one's end.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._runs = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._runs += 1
+            if self._runs == 1:
+                self._limits = threadpool_limits(1, "blas")
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._runs -= 1
+            if not self._runs:
+                self._limits.restore_original_limits()
+
+
+ONE_BLAS_THREAD = _OneBlasThread()
+
+
 def run_tasks(
     tasks: Mapping[str, Task], executor: Executor, checkpoint: Checkpoint
 ) -> Generator[tuple[None, Progress], None, dict[str, Answer]]:
@@ -68,7 +95,8 @@ def run_tasks(
     waiting = [key for key in reversed(list(tasks)) if key not in answers]
     running: MutableMapping[Future, str] = {}
     started, resumed = perf_counter(), len(answers)
-    try:
+    with ONE_BLAS_THREAD, ExitStack() as leaving:
+        leaving.callback(lambda: [future.cancel() for future in running])
         while waiting or running:
             while waiting and len(running) < IN_FLIGHT:
                 key = waiting.pop()
@@ -78,9 +106,6 @@ def run_tasks(
                 answers[key] = checkpoint[key] = future.result()
             pace = (perf_counter() - started) / (len(answers) - resumed or np.nan)
             yield None, Progress(len(answers) / len(tasks), pace * (len(tasks) - len(answers)))
-    finally:
-        for future in running:
-            future.cancel()
     return answers
 
 

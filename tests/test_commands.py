@@ -15,7 +15,8 @@ from studies import abide_options, left_phantom
 
 from neurolocus.app.cli import main
 from neurolocus.inference import InputError, fit_joint, load_result, load_study, save_result
-from neurolocus.inference.io import results
+from neurolocus.inference.io import folders
+from neurolocus.inference.io.joint_store import TABLES
 from neurolocus.inference.io.recognise import recognise, scan
 
 FILES = "--features demo/features.csv --subjects demo/subjects.csv --group diagnosis"
@@ -37,7 +38,7 @@ def test_the_command_gives_what_python_gives_and_its_config_repeats_it(folder, d
     assert run(f"joint {FILES} --genotypes demo/genotypes.bed --atlas aal --out one") == 0
     assert "'patient' is taken as patient" in capsys.readouterr().err
     assert run("joint --config one/study.toml --workers 1 --out two") == 0
-    for name in results.TABLES:
+    for name in TABLES:
         assert Path(f"one/{name}.csv").read_text() == Path(f"two/{name}.csv").read_text()
     for name in ("regions", "snps"):
         np.testing.assert_allclose(
@@ -57,7 +58,7 @@ def test_a_result_opens_whole_without_its_inputs(folder, demo, demo_result):
     )
     shutil.rmtree("demo")
     stored = load_result("result")
-    for name in results.TABLES:
+    for name in TABLES:
         pd.testing.assert_frame_equal(
             getattr(stored, name), getattr(demo_result, name), check_dtype=False
         )
@@ -79,7 +80,7 @@ def test_arviz_opens_the_draws(tmp_path, demo_result):
 def test_a_version_1_folder_still_opens():
     """Never regenerate this folder: it stands for those that users hold."""
     result = load_result(STORED / "joint-1" / "result")
-    for name in results.TABLES:
+    for name in TABLES:
         written = pd.read_csv(STORED / "joint-1" / "result" / f"{name}.csv")
         written = written.select_dtypes("number").dropna(axis=1, how="all")
         np.testing.assert_allclose(
@@ -91,7 +92,7 @@ def test_a_version_1_folder_still_opens():
 
 
 def test_a_newer_or_damaged_result_is_refused_by_name(tmp_path, demo_result, monkeypatch):
-    monkeypatch.setattr(results, "FORMAT_VERSION", 99)
+    monkeypatch.setattr(folders, "FORMAT_VERSION", 99)
     save_result(demo_result, tmp_path)
     with pytest.raises(InputError, match="format version 99"):
         load_result(tmp_path)

@@ -17,6 +17,9 @@ class Link(DataModel):
     run = Int(-1)
     threshold = Float(0.5)
     snp_threshold = Float(0.5)
+    cell = Int(-1)  # of the voxel-wise result: region * covariates + covariate
+    fdr = Float(0.05)
+    least_effect = Float(0.0)  # as a share of the map's largest
     radiological = Bool(False)
 
 

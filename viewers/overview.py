@@ -14,13 +14,14 @@ from neurolocus.viewers.slices import SIGNED
 MOST_SUBJECTS, WINDOW = 400, 120
 
 
-def _colour_bar(made: figure, mapper: LinearColorMapper, ticks: list[float]) -> None:
+def colour_bar(made: figure, mapper: LinearColorMapper, ticks: list[float]) -> ColorBar:
     bar = ColorBar(
         color_mapper=mapper, width=7, padding=4, major_label_text_font=theme.FONT,
         major_label_text_font_size="10px", major_label_text_color=theme.MUTED, major_tick_in=0,
     )  # fmt: skip
     bar.ticker = FixedTicker(ticks=ticks)
     made.add_layout(bar, "right")
+    return bar
 
 
 def _pick_column(made: figure, link: Link, field: str, count: int) -> None:
@@ -54,7 +55,7 @@ class Heatmap:
         theme.set_range(made.y_range, 0, rows)
         mapper = LinearColorMapper(palette=SIGNED, low=-3, high=3)
         made.image([scores], x=0, y=0, dw=regions, dh=rows, color_mapper=mapper)
-        _colour_bar(made, mapper, [-3, 0, 3])
+        colour_bar(made, mapper, [-3, 0, 3])
 
         levels = data.study.group_names
         edges = np.cumsum([0, *np.bincount(data.codes[order], minlength=len(levels))[::-1]])
@@ -86,7 +87,7 @@ class Linkage:
         )
         mapper = LinearColorMapper(palette=Greys256[245:20:-1], low=0, high=1)
         made.image(source=self.cells, color_mapper=mapper)
-        _colour_bar(made, mapper, [0, 0.5, 1])
+        colour_bar(made, mapper, [0, 0.5, 1])
         theme.hover(
             made, [made.vbar("x", 1, 1, source=self.columns, fill_alpha=0, line_color=None)]
         )

@@ -19,11 +19,10 @@ GAP = 14
 @lru_cache(maxsize=2)
 def _atlas_rows(atlas: Atlas) -> np.ndarray:
     """On the template's grid, each voxel's row of the atlas plus one."""
-    template = shipped_volume("template")
     values = atlas.regions["index"].to_numpy()
     row_of = np.zeros(values.max() + 1, np.min_scalar_type(len(values)))
     row_of[values] = np.arange(len(values)) + 1
-    return row_of[resample(atlas.volume, template.values.shape, template.affine)].ravel()
+    return row_of[_on_template(atlas.volume)]
 
 
 @lru_cache(maxsize=2)
@@ -64,6 +63,7 @@ class Slices:
         self._volumes = ColumnDataSource(volumes, syncable=False)
         self._map = ColumnDataSource({"level": np.empty(0, np.uint8)})
         self.values = ColumnDataSource({"value": [], "row": []}, name=f"{name}_values")
+        self._focus = theme.source("row", "voxel", "stride")
         self._scale = ColumnDataSource({"low": [0], "high": [1], "palette": [theme.PROBABILITY]})
 
         # Sagittal, coronal and axial: the axes across and up, and the lower left corner.
@@ -78,7 +78,7 @@ class Slices:
             match_aspect=True, background_fill_color=theme.NIGHT, border_fill_color=theme.NIGHT,
         )  # fmt: skip
         frame = made.quad(
-            -4, bar["x"] + (-10 if outlines else 32), ny + 12, -14, fill_alpha=0, line_alpha=0
+            -4, bar["x"] + (-10 if outlines else 42), ny + 12, -14, fill_alpha=0, line_alpha=0
         )
         made.x_range.renderers = made.y_range.renderers = [frame]
         drawn = {
@@ -107,6 +107,7 @@ class Slices:
             "map": self._map,
             "values": self.values,
             "scale": self._scale,
+            "focus": self._focus,
         }
         draw = CustomJS(
             args={"layout": layout, "link": link, **inputs, **drawn},
@@ -115,9 +116,9 @@ class Slices:
         made.js_on_change("inner_width", draw)
         for event in ("tap", "pan", "panend", "mousemove", "mouseleave"):
             made.js_on_event(event, draw)
-        for field in ("region", "threshold", "radiological"):
+        for field in ("region", "threshold", "radiological", "fdr", "least_effect"):
             link.js_on_change(field, draw)
-        for changing in (self._map, self.values, self._scale):
+        for changing in (self._map, self.values, self._scale, self._focus):
             changing.js_on_change("data", draw)
 
     def show_regions(self, names: Sequence[str], values: np.ndarray, signed: bool = False) -> None:
@@ -131,20 +132,50 @@ class Slices:
             self._scale.data = {"low": [-signed], "high": [1], "palette": [palette]}
         self.values.data = {"value": values, "row": rows.astype(np.int32)}
 
-    def show_map(self, volume: Volume) -> None:
-        """A signed map on a scale that is even about 0. The threshold applies to its size."""
-        template = shipped_volume("template")
-        finite = Volume(np.nan_to_num(volume.values, posinf=0, neginf=0), volume.affine)
-        limit = float(np.abs(finite.values).max()) or 1.0
-        values = resample(finite, template.values.shape, template.affine).ravel()
+    def show_map(
+        self, volume: Volume, q: Volume | None = None,
+        regions: tuple[Sequence[str], np.ndarray] | None = None,
+    ) -> None:  # fmt: skip
+        """A signed map on a scale that is even about 0.
+
+        With `q` per voxel, only those that pass the link's fdr are solid. `regions` are names and
+        q values: those that pass are drawn pale.
+        """
+        finite = np.nan_to_num(volume.values, posinf=0, neginf=0)
+        limit = float(np.abs(finite).max()) or 1.0
+        levels = np.rint(127 + 127 * finite / limit).astype(np.uint8)
+        # Outside the volume comes back as 0, which the shift turns into the scale's middle.
+        data = {"level": _on_template(Volume(levels - 127, volume.affine)) + 127}
+        if q:
+            strength = np.floor(-100 * np.log10(np.maximum(q.values, 1e-3))).clip(0, 255)
+            data["strength"] = _on_template(Volume(strength.astype(np.uint8), q.affine))
+        if regions and self.atlas:
+            self.values.data = {
+                "value": regions[1],
+                "row": self.atlas.locate(regions[0]).astype(np.int32),
+            }
         self._scale.data = {"low": [-limit], "high": [limit], "palette": [SIGNED]}
-        self._map.data = {"level": np.rint(127 + 127 * values / limit).astype(np.uint8)}
+        self._map.data = data
+
+    def look_at(self, region: int, point: np.ndarray, stride: int) -> None:
+        """Outline a map's region and go to a point in mm. A click then moves the link's cell.
+
+        `stride` is the number of cells per region.
+        """
+        template = shipped_volume("template")
+        voxel = np.rint(point - template.affine[:3, 3]).clip(0, np.array(template.values.shape) - 1)
+        row = int(self.values.data["row"][region])
+        theme.fill(self._focus, [(row, voxel.astype(int).tolist(), stride)])
+
+
+def _on_template(volume: Volume) -> np.ndarray:
+    template = shipped_volume("template")
+    return resample(volume, template.values.shape, template.affine).ravel()
 
 
 def _grey(image: Volume) -> np.ndarray:
-    template = shipped_volume("template")
     present = np.isfinite(image.values) & (image.values != 0)
     low, high = np.percentile(image.values[present], [1, 99]) if present.any() else (0, 1)
     shade = 40 + 215 * ((image.values - low) / ((high - low) or 1)).clip(0, 1)
     grey = Volume(np.where(present, shade, 0).astype(np.uint8), image.affine)
-    return resample(grey, template.values.shape, template.affine).ravel()
+    return _on_template(grey)

@@ -6,6 +6,7 @@ const viewers = new WeakMap()
 
 const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16))
 const signed = (value, digits) => value.toFixed(digits).replace("-", "−")
+const short = (value) => String(+value.toPrecision(2)).replace("-", "−")
 const append = (columns, row) => Object.values(columns).forEach((list, at) => list.push(row[at]))
 
 class Viewer {
@@ -15,6 +16,10 @@ class Viewer {
     this.cursor = this.origin.map((mm) => -mm)
     this.region = -1
     this.hovered = null
+  }
+
+  get isMap() {
+    return this.map.data.level.length > 0
   }
 
   // The template's axes run to the right, the front and the top.
@@ -57,9 +62,9 @@ class Viewer {
   colours() {
     const [palette, high] = [this.scale.data.palette[0], this.scale.data.high[0]]
     const {threshold} = this.link
-    if (this.map.data.level.length) {
-      const shown = (level) => level !== 127 && (Math.abs(level - 127) / 127) * high > threshold
-      return palette.map((hex, level) => (shown(level) ? [...rgb(hex), 0.9] : null))
+    if (this.isMap) {
+      const shown = (level) => Math.abs(level - 127) / 127 > this.link.least_effect
+      return palette.map((hex, level) => (shown(level) ? [...rgb(hex), 0.95] : null))
     }
     const table = new Array(this.names.length + 1).fill(null)
     for (const [row, region] of this.strongest()) {
@@ -75,12 +80,16 @@ class Viewer {
 
   cut(pane, table) {
     const {anatomy, rows} = this.volumes.data
-    const levels = this.map.data.level.length ? this.map.data.level : rows
+    const levels = this.isMap ? this.map.data.level : rows
     const [width, height] = [this.shape[pane.across], this.shape[pane.up]]
     const [du, dv] = [this.strides[pane.across], this.strides[pane.up]]
     const through = 3 - pane.across - pane.up
     const corner = this.cursor[through] * this.strides[through]
-    const chosen = (this.values.data.row[this.link.region] ?? -2) + 1
+    const chosen = ((this.isMap ? this.focus.data.row[0] : this.values.data.row[this.link.region]) ?? -2) + 1
+    const {strength} = this.map.data
+    const called = -100 * Math.log10(this.link.fdr)
+    const pale = new Set([chosen])
+    this.values.data.row.forEach((row, at) => this.values.data.value[at] <= this.link.fdr && pale.add(row + 1))
     const flipped = this.flipped(pane)
     const pixels = new Uint8ClampedArray(4 * width * height)
     for (let v = 0; v < height; v++) {
@@ -91,7 +100,9 @@ class Viewer {
         const edge = row > 0 &&
           (rows[at - du] !== row || rows[at + du] !== row || rows[at - dv] !== row || rows[at + dv] !== row)
         const colour = levels ? table[levels[at]] : null
-        const opacity = !colour ? 0 : this.outlines ? (row === chosen ? 0.55 : 0.4 * edge) : colour[3]
+        let opacity = colour ? colour[3] : 0
+        if (colour && this.outlines) opacity = row === chosen ? 0.55 : 0.4 * edge
+        if (colour && strength && strength[at] < called) opacity = pale.has(row) ? 0.5 : 0
         const grey = (anatomy[at] * anatomy[at]) / 330
         for (let c = 0; c < 3; c++) {
           const shade = (NIGHT[c] + grey) * (1 - opacity) + (colour ? colour[c] * opacity : 0)
@@ -124,9 +135,9 @@ class Viewer {
     const voxel = this.hovered ?? this.cursor
     const row = this.rowAt(voxel)
     const parts = row >= 0 ? [this.names[row]] : []
-    if (this.map.data.level.length) {
+    if (this.isMap) {
       const level = this.map.data.level[this.offset(voxel)]
-      parts.push(signed(((level - 127) / 127) * this.scale.data.high[0], 2))
+      parts.push(short(((level - 127) / 127) * this.scale.data.high[0]))
     } else if (row >= 0) {
       const value = this.values.data.value[this.strongest().get(row)]
       if (value === undefined) parts.push("not measured")
@@ -159,10 +170,11 @@ class Viewer {
     const [low, high] = [this.scale.data.low[0], this.scale.data.high[0]]
     const height = (value) => bar.y + ((value - low) / (high - low)) * bar.height
     for (const value of this.outlines ? [] : [low, (low + high) / 2, high]) {
-      text(bar.x + bar.width + 4, height(value), String(+value.toPrecision(2)).replace("-", "−"), "left")
+      text(bar.x + bar.width + 4, height(value), short(value), "left")
     }
-    const thresholded = !this.outlines && (low === 0 || this.map.data.level.length > 0)
-    for (const cut of [this.link.threshold, -this.link.threshold].filter((t) => thresholded && t >= low && t <= high)) {
+    const thresholded = !this.outlines && (low === 0 || this.isMap)
+    const threshold = this.isMap ? this.link.least_effect * high : this.link.threshold
+    for (const cut of [threshold, -threshold].filter((t) => thresholded && t >= low && t <= high)) {
       line(bar.x - 3, height(cut), bar.x + bar.width + 2, height(cut), 1)
     }
     text(2, shape[1] + 3, this.caption(), "left", "#ffffff")
@@ -176,7 +188,22 @@ class Viewer {
     source.change.emit()
   }
 
+  select(region) {
+    const [stride] = this.focus.data.stride
+    this.clicked = this.values.data.row[region]
+    if (this.isMap) this.link.cell = region * stride + (this.link.cell % stride)
+    else this.link.region = this.region = region
+  }
+
   followSelection() {
+    if (this.isMap) {
+      const [voxel] = this.focus.data.voxel
+      if (!voxel || voxel === this.sought) return
+      // After a click the crosshair is already where the user wants it.
+      if (this.focus.data.row[0] !== this.clicked) this.cursor = [...voxel]
+      Object.assign(this, {sought: voxel, clicked: null})
+      return
+    }
     const row = this.values.data.row[this.link.region]
     if (row === undefined || this.link.region === this.region) return
     this.region = this.link.region
@@ -193,7 +220,7 @@ class Viewer {
       this.cursor = this.voxelAt(x, y) ?? this.cursor
       this.hovered = null
       const region = this.strongest().get(this.rowAt(this.cursor))
-      if (event !== "pan" && region !== undefined) this.link.region = this.region = region
+      if (event !== "pan" && region !== undefined) this.select(region)
     }
     this.followSelection()
     this.drawImages()

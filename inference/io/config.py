@@ -17,6 +17,7 @@ from neurolocus.inference.io.writing import write_text
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.settings import File, Files, QualitySettings, StudyFiles
 from neurolocus.inference.validation.settings import ValidationSettings
+from neurolocus.inference.voxelwise.settings import VoxelwiseSettings
 
 FORMAT_VERSION = 1
 CONFIG_NAME, RESULT_NAME, LOCK_NAME = "study.toml", "result.nc", "test-set.json"
@@ -25,6 +26,11 @@ SECTIONS = {
     "quality": QualitySettings,
     "joint": JointSettings,
     "validation": ValidationSettings,
+    "voxelwise": VoxelwiseSettings,
+}
+SECTIONS_OF = {
+    "joint": ("study", "quality", "joint", "validation"),
+    "voxelwise": ("study", "quality", "voxelwise"),
 }
 
 
@@ -34,6 +40,8 @@ class Config:
     quality: QualitySettings = field(default_factory=QualitySettings)
     joint: JointSettings = field(default_factory=JointSettings)
     validation: ValidationSettings = field(default_factory=ValidationSettings)
+    voxelwise: VoxelwiseSettings = field(default_factory=VoxelwiseSettings)
+    method: str = "joint"
 
 
 def check_version(version: object, name: object) -> None:
@@ -77,13 +85,15 @@ def read_config(path: str | Path) -> Config:
     # As people type it: case = 1, features = "one.csv", adjust = "age,sex".
     if "case" in study:
         study["case"] = str(study["case"])
-    for name in ("features", "adjust", "categorical", "snps"):
+    for name in ("features", "adjust", "covariates", "categorical", "snps"):
         if isinstance(text := study.get(name), str):
             study[name] = [text] if name == "features" else [s.strip() for s in text.split(",")]
     try:
         config = Config(**{name: SECTIONS[name](**values) for name, values in sections.items()})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    if "voxelwise" in sections or config.study.covariates:
+        config.method = "voxelwise"
     config.study = absolute(config.study, path.parent)
     return config
 
@@ -101,7 +111,8 @@ def relative(files: StudyFiles, folder: Path) -> StudyFiles:
 
 def config_text(config: Config, folder: Path) -> str:
     """For a study.toml in `folder`."""
-    parts = vars(config) | {"study": relative(config.study, folder)}
+    parts = {name: getattr(config, name) for name in SECTIONS_OF[config.method]}
+    parts |= {"study": relative(config.study, folder)}
     sections = {
         name: {key: value for key, value in part.values().items() if value not in (None, [])}
         for name, part in parts.items()

@@ -63,3 +63,12 @@ def load_image(path: str | Path, dimensions: int = 3) -> tuple[Volume, str | Non
     if not np.isfinite(image.affine).all() or not np.linalg.det(image.affine):
         raise InputError(f"{path.name}: its header gives no usable voxel size or position.")
     return Volume(values.astype(values.dtype.newbyteorder("="), copy=False), image.affine), doubt
+
+
+def write_image(volume: Volume, path: Path) -> None:
+    from nibabel.nifti1 import Nifti1Image
+
+    image = Nifti1Image(volume.values.astype(np.float32, copy=False), volume.affine)
+    image.set_qform(volume.affine, "aligned")
+    image.header.set_xyzt_units("mm")
+    image.to_filename(path)

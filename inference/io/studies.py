@@ -85,11 +85,11 @@ def _table_reader(files: StudyFiles) -> Callable[[str], Table]:
     return cache(partial(read_table, expected=[files.id, files.group, files.images]))
 
 
-def _extract(
-    files: StudyFiles, table_at: Callable[[str], Table], atlas: Atlas | None, watch: Watch
-) -> Extraction:
+def _image_paths(
+    files: StudyFiles, table_at: Callable[[str], Table], atlas: Atlas | None
+) -> tuple[pd.Series, list[str]]:
     if not (files.subjects and files.images and atlas):
-        raise InputError("Summarising images needs --subjects, --images and --atlas.")
+        raise InputError("Images need --subjects, --images and --atlas.")
     table = table_at(files.subjects)
     names = labels(table, table.require(files.images))
     paths = pd.Series(names, table.ids(table.id_place(files.id)), dtype=object)
@@ -100,9 +100,17 @@ def _extract(
     refuse_repeats(paths.index, table.name)
     folder = Path(files.subjects).parent
     paths = paths.map(lambda name: folder / Path(name.replace("\\", "/")).expanduser())
+    notes = [f"{table.name}: no image is named for {listing(without)}."] if len(without) else []
+    return paths, notes
+
+
+def _extract(
+    files: StudyFiles, table_at: Callable[[str], Table], atlas: Atlas | None, watch: Watch
+) -> Extraction:
+    paths, notes = _image_paths(files, table_at, atlas)
+    assert atlas
     extraction = extract_regions(paths, atlas, files.summary, files.zero_is_missing, watch)
-    if len(without):
-        extraction.notes.append(f"{table.name}: no image is named for {listing(without)}.")
+    extraction.notes.extend(notes)
     return extraction
 
 
@@ -119,37 +127,46 @@ def _load(
     atlas: Atlas | None,
     watch: Watch,
     typed_id: str | None,
+    voxels: bool = False,
 ) -> Study:
     if not (files.features or files.images):
         raise InputError("No brain measures are given. Name a table with --features.")
-    if (files.group or files.adjust) and not files.subjects:
-        wanted = listing([files.group] if files.group else files.adjust)
-        raise InputError(f"Name the table that holds {wanted} with --subjects.")
+    columns = [*filter(None, [files.group]), *files.adjust, *files.covariates]
+    if columns and not files.subjects:
+        raise InputError(f"Name the table that holds {listing(columns)} with --subjects.")
+    if voxels and files.features and files.images:
+        raise InputError("Give --images or --features, not both.")
     table_at = _table_reader(files)
     tables = filter(None, [files.subjects, *files.features])
     if typed_id and all(table_at(path).find(typed_id) is None for path in tables):
         names = listing(table_at(files.subjects or files.features[0]).header)
         raise InputError(f"No table has the ID column '{typed_id}'. There are {names}.")
-    others = [*filter(None, [files.group, files.images, files.family, files.site]), *files.adjust]
+    others = [*columns, *filter(None, [files.images, files.family, files.site])]
     parts = [(Path(p).name, read_features(table_at(p), files.id, others)) for p in files.features]
-    if files.images:
+    images = example = None
+    if files.images and voxels:
+        images, more = _image_paths(files, table_at, atlas)
+        parts.append(("the images", Features(pd.DataFrame(index=images.index), more)))
+    elif files.images:
         extraction = _extract(files, table_at, atlas, watch)
+        example = extraction.example
         parts.append(("the images", Features(extraction.values, extraction.notes)))
     features, lacking = combine_features([(name, part.table) for name, part in parts])
     notes = [note for _, part in parts for note in part.notes]
     for path, (name, part) in zip(files.features, parts, strict=False):
         # A score kept beside the diagnosis would be analysed as a region.
-        if files.group and path == files.subjects:
+        if path == files.subjects:
             notes.append(f"{name}: check that all are regions: {listing(part.table.columns, 20)}.")
     sources = {name: Path(getattr(files, name) or name).name for name in ("genotypes", "network")}
     sources["features"] = ", ".join(name for name, _ in parts)
 
-    groups = confounds = dosages = alleles = families = sites = None
-    if files.group or files.adjust:
+    groups = confounds = covariates = dosages = alleles = families = sites = None
+    if columns:
         table = table_at(files.subjects)
         ids = _subject_ids(table, files.id, features.index)
         groups = read_groups(table, ids, files.group) if files.group else None
         confounds = read_confounds(table, ids, files.adjust, files.categorical)
+        covariates = read_confounds(table, ids, files.covariates, files.categorical)
         families, sites = (read_labels_of(table, ids, name) for name in (files.family, files.site))
         sources |= {"groups": table.name, "confounds": table.name}
     if files.genotypes:
@@ -164,34 +181,42 @@ def _load(
             )
 
     study = Study(
-        features, groups, dosages, confounds, _network(files.network) if files.network else None,
+        features if images is None else None, groups, dosages, confounds,
+        _network(files.network) if files.network else None, images=images, covariates=covariates,
         case=files.case, atlas=atlas, alleles=alleles, quality=quality, sources=sources,
         genes=_genes(files.genes) if files.genes else None, simulated=files.simulated,
         families=families, sites=sites,
     )  # fmt: skip
-    if groups is not None:
+    if groups is not None or voxels:
         absent = lacking[study.features.index]
         study.leave_out_subjects((absent != "").to_numpy(), [f"not in {name}" for name in absent])
-        if study.case is None and len(study.levels) == 2:
+        if groups is not None and study.case is None and len(study.levels) == 2:
             raise InputError(
                 f"{sources['groups']}, column '{groups.name}': the labels {listing(study.levels)} "
                 "do not say who the patients are. Give the patients' label with --case."
             )
     study.notes[:0] = notes
-    study.example_image = extraction.example if files.images else None
+    study.example_image = example
     return study
 
 
 def load_study(
-    files: StudyFiles | str | Path, quality: QualitySettings | None = None, watch: Watch = None
+    files: StudyFiles | str | Path,
+    quality: QualitySettings | None = None,
+    watch: Watch = None,
+    voxels: bool = False,
 ) -> Study:
-    """From `StudyFiles`, a study.toml, or a folder that has one. `watch` follows any images."""
+    """From `StudyFiles`, a study.toml, or a folder that has one. `watch` follows any images.
+
+    With `voxels`, as for a voxel-wise study.toml, images are kept whole and not summarised.
+    """
     if not isinstance(files, StudyFiles):
         config = read_config(files)
         files, quality = config.study, quality or config.quality
+        voxels = voxels or config.method == "voxelwise"
     files = absolute(files, Path())
     atlas = load_atlas(files.atlas, files.labels) if files.atlas else None
-    study = _load(files, quality, atlas, watch, files.id)
+    study = _load(files, quality, atlas, watch, files.id, voxels)
     study.files, study.hashes = files, _hashes(files)
     return Lock.read(Path(files.test_set)).apply(study) if files.test_set else study
 

@@ -29,8 +29,28 @@ def _nullable(column: pd.Series) -> list[object]:
     return [None if pd.isna(value) else value for value in column]
 
 
-def input_hashes(study: Study, folder: Path) -> dict[str, str]:
-    return {portable(path, folder): digest for path, digest in study.hashes.items()}
+def input_hashes(hashes: dict[str, str], folder: Path) -> dict[str, str]:
+    return {portable(path, folder): digest for path, digest in hashes.items()}
+
+
+def resolved_hashes(hashes: dict[str, str], folder: Path) -> dict[str, str]:
+    return {str((folder / path).resolve()): digest for path, digest in hashes.items()}
+
+
+def atlas_parts(atlas: Atlas | None) -> tuple[dict[str, Any] | None, dict[str, Any]]:
+    """Plain data and arrays. An atlas that ships needs only its name."""
+    if not (atlas and atlas.own_volume):
+        return ({"name": atlas.name} if atlas else None), {}
+    regions, affine = atlas.regions.to_dict("list"), atlas.own_volume.affine.tolist()
+    about = {"name": atlas.name, "regions": regions, "affine": affine}
+    return about, {"atlas": (("i", "j", "k"), atlas.own_volume.values)}
+
+
+def stored_atlas(about: dict[str, Any] | None, dataset: xr.Dataset) -> Atlas | None:
+    if not (about and "atlas" in dataset):
+        return shipped_atlas(about["name"]) if about else None
+    volume = Volume(dataset["atlas"].to_numpy(), np.array(about["affine"]))
+    return Atlas(about["name"], pd.DataFrame(about["regions"]), volume)
 
 
 def study_dataset(study: Study, folder: Path) -> xr.Dataset:
@@ -45,16 +65,15 @@ def study_dataset(study: Study, folder: Path) -> xr.Dataset:
     if study.network is not None:
         regions = study.features.columns
         arrays["network"] = (("region", "other"), study.network.loc[regions, regions].to_numpy())
-    atlas = study.atlas
-    if atlas and atlas.own_volume:
-        arrays["atlas"] = (("i", "j", "k"), atlas.own_volume.values)
+    atlas, atlas_arrays = atlas_parts(study.atlas)
+    arrays |= atlas_arrays
     about = {
         "levels": study.levels,
         "case": study.case,
         "simulated": study.simulated,
         "exclusions": study.exclusions,
         "notes": study.notes,
-        "hashes": input_hashes(study, folder),
+        "hashes": input_hashes(study.hashes, folder),
         "quality": study.quality.values(),
         "files": study.files and relative(study.files, folder).values(),
         "alleles": None if study.alleles is None else study.alleles.to_dict("split"),
@@ -63,11 +82,8 @@ def study_dataset(study: Study, folder: Path) -> xr.Dataset:
         "families": None if study.families is None else _nullable(study.families),
         "sites": None if study.sites is None else _nullable(study.sites),
         "test_openings": study.times_opened,
-        "atlas": atlas and {"name": atlas.name},
+        "atlas": atlas,
     }
-    if atlas and atlas.own_volume:
-        regions, affine = atlas.regions.to_dict("list"), atlas.own_volume.affine.tolist()
-        about["atlas"] = {"name": atlas.name, "regions": regions, "affine": affine}
     arrays["about"] = ((), texts(to_json(about)))
     return xr.Dataset(arrays, coords)
 
@@ -76,12 +92,7 @@ def stored_study(dataset: xr.Dataset, folder: Path) -> Study:
     about = json.loads(dataset["about"].item())
     features = dataset["features"].to_pandas()
     ids, regions = features.index, features.columns
-    atlas = None
-    if "atlas" in dataset:
-        volume = Volume(dataset["atlas"].to_numpy(), np.array(about["atlas"]["affine"]))
-        atlas = Atlas(about["atlas"]["name"], pd.DataFrame(about["atlas"]["regions"]), volume)
-    elif about["atlas"]:
-        atlas = shipped_atlas(about["atlas"]["name"])
+    atlas = stored_atlas(about["atlas"], dataset)
     study = Study(
         features,
         pd.Series(texts(about["levels"])[dataset["group"].to_numpy()], ids),
@@ -101,6 +112,6 @@ def stored_study(dataset: xr.Dataset, folder: Path) -> Study:
     study.atlas, study.levels, study.screened = atlas, tuple(about["levels"]), True
     study.exclusions = [Exclusion(*item) for item in about["exclusions"]]
     study.notes, study.test_openings = about["notes"], about.get("test_openings")
-    study.hashes = {str((folder / path).resolve()): text for path, text in about["hashes"].items()}
+    study.hashes = resolved_hashes(about["hashes"], folder)
     study.files = about["files"] and absolute(StudyFiles(**about["files"]), folder)
     return study

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ CLEAR_Z = 3.0
 
 @dataclass(frozen=True, eq=False, repr=False)
 class JointResult:
+    method: ClassVar[str] = "joint"
     data: JointData
     settings: JointSettings
     posterior: Posterior

@@ -1,0 +1,119 @@
+"""A voxel-wise result as a folder."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from neurolocus.inference.io.config import Config, absolute, relative
+from neurolocus.inference.io.folders import json_dataset, stored_json, write_result
+from neurolocus.inference.io.images import write_image
+from neurolocus.inference.io.study_store import (
+    atlas_parts,
+    input_hashes,
+    resolved_hashes,
+    stored_atlas,
+)
+from neurolocus.inference.settings import QualitySettings, StudyFiles
+from neurolocus.inference.voxelwise.result import VoxelwiseResult
+from neurolocus.inference.voxelwise.settings import VoxelwiseSettings
+from neurolocus.inference.voxelwise.voxels import Layout
+
+
+def file_stems(names: Iterable[str]) -> dict[str, str]:
+    """Safe as file names, and distinct even where case is ignored."""
+    stems: dict[str, str] = {}
+    taken: set[str] = set()
+    for name in names:
+        stem = base = re.sub(r"[^\w.=+-]", "_", name).lstrip(".")[:60] or "covariate"
+        while stem.casefold() in taken:
+            stem = f"{base}_{len(taken) + len(stem)}"
+        stems[name] = stem
+        taken.add(stem.casefold())
+    return stems
+
+
+def _write_map(result: VoxelwiseResult, covariate: str, kind: str, path: Path) -> None:
+    write_image(result.map(covariate, kind), path)
+
+
+def save(result: VoxelwiseResult, folder: Path, overwrite: bool) -> None:
+    layout, stems = result.layout, file_stems(result.covariates.columns)
+    atlas_about, atlas_arrays = atlas_parts(result.atlas)
+    arrays = result.arrays | {"bounds": layout.bounds, "voxels": layout.voxels}
+    stored = {n: ([f"{n}_{axis}" for axis in range(v.ndim)], v) for n, v in arrays.items()}
+    hashes = input_hashes(result.hashes, folder)
+    about = {
+        "about": result.about,
+        "settings": result.settings.values(),
+        "quality": result.quality.values(),
+        "files": result.files and relative(result.files, folder).values(),
+        "hashes": hashes,
+        "regions": layout.regions,
+        "shape": layout.shape,
+        "affine": None if layout.affine is None else layout.affine.tolist(),
+        "covariates": result.covariates.to_dict("split"),
+        "atlas": atlas_about,
+        "run": {"g": result.g, "exact": result.exact, "seconds": result.seconds},
+    }
+    groups = {
+        "arrays": xr.Dataset(stored),
+        "atlas": xr.Dataset(atlas_arrays),
+        "about": json_dataset(about),
+    }
+    mcse = result.arrays["mcse"][result.finished]
+    record = {
+        "id": hashlib.sha256(result.arrays["pip"].tobytes()).hexdigest()[:10],
+        "simulated": result.about["simulated"],
+        "seed": result.settings.seed,
+        "settings": result.settings.values()
+        | {"g": result.g, "operator": result.settings.operator_used},
+        "quality": result.quality.values(),
+        "seconds": result.seconds,
+        "convergence": {
+            "converged": result.converged,
+            "exact": result.exact,
+            "mcse": mcse.max(initial=0),
+        },
+        "notes": result.about["join_lines"] + result.notes,
+        "join": result.about["join"],
+        "exclusions": result.about["exclusions"],
+        "inputs": hashes,
+        "maps": stems if result.has_maps else {},
+    }
+    maps = {
+        f"{stem}_{kind}.nii.gz": partial(_write_map, result, name, kind)
+        for name, stem in stems.items()
+        for kind in result.map_kinds
+    }
+    config = Config(
+        result.files or StudyFiles(), result.quality, voxelwise=result.settings, method="voxelwise"
+    )
+    tables = {"regions": result.regions, "components": result.components}
+    write_result(folder, overwrite, config, record, xr.DataTree.from_dict(groups), tables, maps)
+
+
+def load(tree: xr.DataTree, folder: Path) -> VoxelwiseResult:
+    about = stored_json(tree, "about")
+    arrays = {str(name): values.to_numpy() for name, values in tree["arrays"].to_dataset().items()}
+    affine = None if about["affine"] is None else np.array(about["affine"])
+    layout = Layout(
+        about["regions"], arrays.pop("bounds"), arrays.pop("voxels"), tuple(about["shape"]), affine
+    )
+    return VoxelwiseResult(
+        VoxelwiseSettings(**about["settings"]),
+        layout,
+        pd.DataFrame(**about["covariates"]),
+        arrays,
+        about["about"],
+        stored_atlas(about["atlas"], tree["atlas"].to_dataset()),
+        about["files"] and absolute(StudyFiles(**about["files"]), folder),
+        QualitySettings(**about["quality"]),
+        resolved_hashes(about["hashes"], folder),
+        **about["run"],
+    )

@@ -1,0 +1,1 @@
+"""Which covariates act on which voxels. docs/voxelwise.md states the method."""

@@ -1,0 +1,1 @@
+"""Model averaging under the g-prior, on columns and responses of unit length."""
