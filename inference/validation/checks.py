@@ -64,12 +64,12 @@ def validation_steps(
         raise InputError("A prevalence needs to know the patients. Name their group with --case.")
     repeats = splits(study, validation, settings.seed, settings.transform)
     folds = FoldTasks(key, repeats, models, settings)
-    shuffles = PermutationTasks(key, study, settings, validation.permutations)
+    shuffles = PermutationTasks(key, study, result, validation.permutations)
     tuning = TuningTasks(key, repeats, result) if validation.suggest else None
     tasks = folds.tasks | shuffles.tasks | (tuning.tasks if tuning else {})
     answers = yield from run_tasks(tasks, executor, checkpoint)
 
-    held_out, tables = folds.evidence(answers), shuffles.tables(answers, result)
+    held_out, tables = folds.evidence(answers), shuffles.tables(answers)
     if tuning:
         held_out = np.insert(held_out, 1, tuning.evidence(answers), axis=0)
         models = [models[0], "joint_tuned", *models[1:]]

@@ -46,9 +46,19 @@ class Scorer:
             cleared = self.weights @ ((1 - called) * (1 - self._member)) / (1 - self.shares)
             scores |= {"sensitivity": recall.mean(axis=1), "specificity": cleared.mean(axis=1)}
         judged = [1] if groups == 2 else range(groups)
-        areas = [weighted_auc(chances[:, k], self.codes == k, self.weights) for k in judged]
+        areas = [self._auc(chances[:, k], k) for k in judged]
         brier = self.weights @ brier_losses(chances, self.codes)
         return {"auc": np.mean(areas, axis=0), **scores, "brier": brier}
+
+    def _auc(self, scores: np.ndarray, group: int) -> np.ndarray:
+        """The smaller side gets the spare hit and miss: a few patients can rank first by luck."""
+        area = weighted_auc(scores, self.codes == group, self.weights)
+        if np.ptp(scores.round(9)) == 0:
+            return area
+        members = self._totals[:, group]
+        others = self._totals.sum(axis=1) - members
+        side, (hit, miss) = min(members, others, key=lambda t: t[0]), self._spare[:, :, group]
+        return (area * side + hit) / (side + hit + miss)
 
     def metrics(self, models: Sequence[str], evidence: np.ndarray) -> pd.DataFrame:
         """`evidence` is models by repeats by subjects by groups. Repeats are averaged."""

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from neurolocus.inference.groups import label_key
 from neurolocus.inference.joint.fit import joint_data
 from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.joint.settings import JointSettings
@@ -21,11 +22,12 @@ SHUFFLED = {"labels": "region", "genotypes": "snp"}
 def exchange(study: Study, what: str, rng: np.random.Generator) -> np.ndarray:
     """The row that each subject takes its label or genotypes from.
 
-    Whole families trade places with others of their size. Labels stay within a site, and
-    genotypes within a group.
+    Whole families trade places with others of their size. Both stay within a site, whose
+    scanner and ancestry go together, and genotypes also within a group.
     """
-    sites = site_column(study) if what == "labels" else None
-    strata = study.codes * (what == "genotypes") if sites is None else pd.factorize(sites)[0]
+    strata = study.codes * (what == "genotypes")
+    if (sites := site_column(study)) is not None:
+        strata += len(study.levels) * pd.factorize(sites.map(label_key, na_action="ignore"))[0]
     unit_of = units(study)[0]
     order = np.lexsort((rng.random(len(strata)), strata, unit_of))
     alike: dict[bytes, list[np.ndarray]] = {}
@@ -60,23 +62,25 @@ def shuffled_fit(study: Study, settings: JointSettings, what: str, number: int) 
 
 
 class PermutationTasks:
-    def __init__(self, key: str, study: Study, settings: JointSettings, count: int) -> None:
+    def __init__(self, key: str, study: Study, result: JointResult, count: int) -> None:
+        self.result, settings = result, result.settings
         self.tasks: dict[str, Task] = {}
         self._keys: dict[str, list[str]] = {}
-        for what in list(SHUFFLED)[: 1 + (study.genotypes is not None)] if count else ():
+        # Where no SNP was assessed, there is no real probability for shuffles to match.
+        for what in list(SHUFFLED)[: 1 + result.assessed.any()] if count else ():
             names = [fingerprint("shuffle", key, settings.fitting(), what, n) for n in range(count)]
             self._keys[what] = names
             for number, name in enumerate(names):
                 self.tasks[name] = partial(shuffled_fit, study, settings, what, number)
 
-    def tables(self, answers: Mapping[str, Answer], result: JointResult) -> dict[str, pd.DataFrame]:
+    def tables(self, answers: Mapping[str, Answer]) -> dict[str, pd.DataFrame]:
         """Each shuffle's strongest probability, and for each finding how often chance reaches it.
 
         Comparing with each shuffle's maximum allows for every region or SNP that was tried.
         """
         if not self._keys:
             return {}
-        found, shuffles, summary = findings(result).assign(p=np.nan), [], []
+        found, shuffles, summary = findings(self.result).assign(p=np.nan), [], []
         for what, names in self._keys.items():
             strongest = np.array([answers[name]["strongest"] for name in names])
 
@@ -85,7 +89,7 @@ class PermutationTasks:
 
             for row in found[found["kind"] == SHUFFLED[what]].itertuples():
                 found.loc[row.Index, "p"] = p_value(row.pip, row.basis == "block")
-            observed = _strongest(result, what)[0]
+            observed = _strongest(self.result, what)[0]
             summary.append((what, len(names), observed, p_value(observed)))
             shuffles.append(pd.DataFrame({"shuffled": what, "strongest": strongest[:, 0]}))
         return {

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from neurolocus.inference.errors import InputError
 from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.performance import at_shares
 from neurolocus.inference.tasks import Answer, Task
@@ -44,7 +45,10 @@ class TuningTasks:
 
     def _inner_folds(self, outer: Fold) -> list[Fold]:
         rows, seed = outer.train, self.result.settings.seed
-        (folds,) = splits(outer.study.subset(rows), INNER, seed, outer.transform)
+        try:
+            (folds,) = splits(outer.study.subset(rows), INNER, seed, outer.transform)
+        except InputError:
+            raise InputError("Too few subjects to suggest settings, which splits twice.") from None
         return [Fold(outer.study, rows[f.train], rows[f.test], f.transform) for f in folds]
 
     def evidence(self, answers: Mapping[str, Answer]) -> np.ndarray:

@@ -20,7 +20,7 @@ MODEL_NAMES = {
 
 def _auc(metrics: pd.DataFrame, model: str = "joint") -> str:
     row = metrics.set_index(["model", "metric"]).loc[(model, "auc")]
-    verdict = "better than chance" if row["lower"] > 0.5 else "no better than chance"
+    verdict = "better than chance" if row["lower"] > 0.5 else "not clearly above chance"
     return f"AUC {row['value']:.2f} ({row['lower']:.2f} to {row['upper']:.2f}), {verdict}"
 
 
@@ -46,6 +46,9 @@ def _suggestion(checks: Mapping[str, pd.DataFrame]) -> str:
     row = checks["suggestion"].iloc[0]
     priors = ", ".join(f"{name} = {row[name]:g}" for name in "efhw")
     advice = f"Suggested: {priors}." if row["changed"] else "No other setting did clearly better."
+    # The metrics may come from a later cross-validation, made without tuning.
+    if "joint_tuned" not in set(checks["metrics"]["model"]):
+        return advice
     return f"{advice} On outer folds, tuning gives {_auc(checks['metrics'], 'joint_tuned')}."
 
 
@@ -57,18 +60,21 @@ def _survivors(found: pd.DataFrame) -> str:
     )
 
 
-def _test_set(metrics: pd.DataFrame) -> str:
+def _test_set(metrics: pd.DataFrame, times_opened: int | None) -> str:
     subjects, opening = metrics[["subjects", "opening"]].iloc[0]
-    return f"Locked test set of {subjects}: {_auc(metrics)}. Opened {counted(opening, 'time')}."
+    times = counted(times_opened or opening, "time")
+    return f"Locked test set of {subjects}: {_auc(metrics)}. Opened {times}."
 
 
-def check_lines(checks: Mapping[str, pd.DataFrame]) -> dict[str, str]:
-    """A sentence or two for each check that was made."""
+def check_lines(
+    checks: Mapping[str, pd.DataFrame], times_opened: int | None = None
+) -> dict[str, str]:
+    """A sentence or two for each check. `times_opened` counts later looks at the test set too."""
     sayers = {
         "metrics": _performance,
         "permutations": _permutations,
         "suggestion": lambda _: _suggestion(checks),
         "findings": _survivors,
-        "test_set": _test_set,
+        "test_set": lambda table: _test_set(table, times_opened),
     }
     return {name: say(checks[name]) for name, say in sayers.items() if name in checks}
