@@ -20,6 +20,7 @@ PRIOR_TITLES = {
     "h": "Effect size, h",
     "w": "SNPs expected, w",
 }
+NOUNS = {"region": "Regions", "snp": "SNPs"}
 MOST_LINES = 40
 
 
@@ -133,13 +134,15 @@ class Sensitivity:
         select_on_tap(made, lines[:1], link, "region")
         self.texts = theme.texts(made)
 
-    def show(self, table: pd.DataFrame, found: pd.DataFrame, threshold: float) -> None:
+    def show(self, table: pd.DataFrame, found: pd.DataFrame, cuts: dict[str, float]) -> None:
+        """`cuts` has the threshold for each kind of finding."""
         keys = ["kind", "name", "group"]
         found = found.set_index(keys)
         by_block = table.set_index(keys).index.isin(found.index[found["basis"] == "block"])
         table = table.assign(pip=table["pip"].mask(by_block, table["block_pip"]))
         peaks = table.groupby(keys)["pip"].max().sort_values(ascending=False)
-        shown = found.index.union(peaks.index[peaks > threshold], sort=False)[:MOST_LINES]
+        passing = peaks > peaks.index.get_level_values("kind").map(cuts)
+        shown = found.index.union(peaks.index[passing], sort=False)[:MOST_LINES]
         table = table[table.set_index(keys).index.isin(shown.union(peaks.index[:3]))]
         names = [name for name in PRIOR_TITLES if (table["varied"] == name).any()]
         lines: dict[str, list[tuple]] = {"region": [], "snp": []}
@@ -171,23 +174,26 @@ class Sensitivity:
             texts.append((panel + 0.47, -0.2, PRIOR_TITLES[name], "center", theme.INK))
         theme.fill(self.region_lines, lines["region"])
         theme.fill(self.snp_lines, lines["snp"])
-        for target, rows in (
-            (self.texts, texts),
-            (self.current, current),
-            (self.cut, [(threshold,)]),
-        ):
+        used = {cuts[kind]: f"{NOUNS[kind]} above" for kind in lines if lines[kind]}
+        if len(used) > 1:
+            texts += [(0.01, abs(y - 0.04), text, "left", theme.MUTED) for y, text in used.items()]
+        heights = [(y,) for y in used]
+        for target, rows in ((self.texts, texts), (self.current, current), (self.cut, heights)):
             theme.fill(target, rows)
         theme.set_range(self.figure.x_range, 0, len(names) - 0.08)
 
 
 def finding_rows(found: pd.DataFrame, chance: pd.DataFrame | None, names: dict[str, str]) -> dict:
     """`names` gives regions their short names."""
-    rows = []
-    for place, row in enumerate(found.itertuples()):
+    # The two tables can come from different runs of the checks, and so differ in their rows.
+    keys, rows = ["kind", "name", "group", "basis"], []
+    p_values = {} if chance is None else chance.set_index(keys)["p"].to_dict()
+    for row in found.itertuples():
         name = names[row.name] if row.kind == "region" else f"{row.name}, {row.group}"
         tip = name + " (its block of linked SNPs)" * (row.basis == "block")
         span = {"text": f"{row.lowest:.2f}–{row.highest:.2f}" + " ✓" * row.survives}
-        p = "" if chance is None else f"{chance['p'].iloc[place]:.2g}"
+        key = (row.kind, row.name, row.group, row.basis)
+        p = f"{p_values[key]:.2g}" if key in p_values else ""
         rows.append(
             {
                 "cells": [

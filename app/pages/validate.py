@@ -4,6 +4,7 @@ from collections.abc import Generator
 from concurrent.futures import Executor
 from typing import Any
 
+import pandas as pd
 import panel as pn
 import param
 
@@ -33,7 +34,12 @@ def _all_checks(
 ) -> Generator[tuple[Tables | None, Progress], None, None]:  # fmt: skip
     """The quickest first. Later stages find the earlier ones' tasks done."""
     plain = options.replace(permutations=0, suggest=False)
-    tables = yield from validation_steps(study, result, plain, executor, done)
+    try:
+        tables = yield from validation_steps(study, result, plain, executor, done)
+    except InputError:
+        # A study that cannot be split still has priors to vary.
+        yield (yield from sensitivity_steps(result, executor, done)), Progress(1.0, 0.0)
+        raise
     yield tables, Progress(0.0, float("nan"))
     tables = tables | (yield from sensitivity_steps(result, executor, done))
     yield tables, Progress(0.0, float("nan"))
@@ -54,9 +60,10 @@ class ValidatePage:
         self._key, self._wanted, self._polling, self._closed = "", False, False, False
 
         opened = self.workspace.opened
-        options = opened.validation.replace(
-            permutations=opened.validation.permutations or USUAL_PERMUTATIONS
-        )
+        options = opened.validation
+        for used in self.workspace.checks.get("validation", pd.DataFrame()).to_dict("records"):
+            options = options.replace(**{name: used[name] for name in options.declared()})
+        options = options.replace(permutations=options.permutations or USUAL_PERMUTATIONS)
         self.options = {name: _widget(options, name) for name in options.declared()}
         self.options["leave_site_out"].disabled = site_column(opened.study) is None
         prevalence = self.workspace.settings.prevalence
@@ -101,7 +108,7 @@ class ValidatePage:
             self._cancel()
         self._wanted = not self._run and not self.workspace.checks.keys() & {"metrics", "findings"}
         if not (self._wanted or self._run):
-            self._say("good", "Checked.", self._about())
+            self._say_checked()
         self._draw()
         self._poll_soon()
 
@@ -117,18 +124,34 @@ class ValidatePage:
     def _say(self, tone: str, title: str, text: str, **more: Any) -> None:
         self.status.content = {"tone": tone, "title": title, "text": text, **more}
 
+    def _say_checked(self) -> None:
+        checks, result = self.workspace.checks, self.workspace.result
+        needed = [
+            "metrics",
+            "findings",
+            *["permutations"] * bool(self.options["permutations"].value),
+        ]
+        if not checks.keys() >= set(needed):
+            self._say("", "Partly checked.", "Run checks does the rest.")
+        elif result and not result.converged:
+            self._say(
+                "warn", "Checked, but the fit is rough.", f"It has not converged. {self._about()}"
+            )
+        else:
+            self._say("good", "Checked.", self._about())
+
     def _about(self) -> str:
         tried = self.workspace.history.count
         if tried == 1:
             return "These are the only settings tried on this study."
         return (
             f"{tried} settings have been tried. If you chose by these figures they flatter the "
-            "model; Suggest settings and a locked test set allow for that."
+            "model; Suggest settings, or a test set locked beforehand, allows for that."
         )
 
     def _ask(self) -> None:
         typed = self.prevalence.value.strip(" %").replace(",", ".")
-        if typed and not (typed.replace(".", "", 1).isdigit() and 0 < float(typed) < 100):
+        if typed and not (typed.replace(".", "", 1).isdecimal() and 0 < float(typed) < 100):
             raise InputError(f"The share of patients must be between 0 and 100, not '{typed}'.")
         self._cancel()
         self.workspace.tune(prevalence=float(typed) / 100 if typed else None)
@@ -170,7 +193,7 @@ class ValidatePage:
 
     def _start(self) -> None:
         workspace, self._wanted = self.workspace, False
-        options = ValidationSettings(**{name: w.value for name, w in self.options.items()})
+        options = ValidationSettings(**{name: _value(w) for name, w in self.options.items()})
         self._key, self._taken = workspace.checks_key, None
         steps = _all_checks(
             workspace.opened.study, workspace.result, options, self.frame.executor, self._done
@@ -194,12 +217,13 @@ class ValidatePage:
         if run.error:
             self._say("warn", "Cannot validate.", explained(run.error))
         else:
-            self._say("good", "Checked.", self._about())
+            self._say_checked()
 
     def _draw(self) -> None:
         workspace, checks = self.workspace, self.workspace.checks
-        lines, study = check_lines(checks), workspace.opened.study
-        self.views.show(checks, workspace.settings.threshold)
+        study, settings = workspace.opened.study, workspace.settings
+        lines = check_lines(checks, study.times_opened)
+        self.views.show(checks, {"region": settings.threshold, "snp": settings.snp_threshold})
         self.advice.say(lines.get("suggestion", ""))
         self.apply.visible = "suggestion" in checks and bool(
             checks["suggestion"]["changed"].iloc[0]
@@ -209,7 +233,8 @@ class ValidatePage:
         note = "Best done before tuning: no fit will see them, and each look is counted."
         if study.times_opened is not None:
             note = f"Kept from every fit. Opened {counted(study.times_opened, 'time')}."
-        self.lock_note.say(lines.get("test_set", note))
+        why_not = "A result folder cannot do this; open the study's own." * self.lock.disabled
+        self.lock_note.say(lines.get("test_set", note), why_not)
 
     def _chosen(self) -> Any:
         runs = [run for run in self.workspace.history.runs if run.number == self.frame.link.run]
@@ -246,9 +271,15 @@ class ValidatePage:
             self._draw()
 
 
+def _value(widget: Any) -> int | bool:
+    return bool(widget.value) if isinstance(widget.value, list) else widget.value
+
+
 def _widget(options: ValidationSettings, name: str) -> Any:
     setting, value = options.param[name], getattr(options, name)
     if isinstance(setting, param.Boolean):
-        return pn.widgets.Checkbox(label=setting.label, value=value, **PLAIN)
+        # A lone Checkbox ignores a click on its words, and has no name for a screen reader.
+        ticked = [setting.label] * value
+        return pn.widgets.CheckBoxGroup(options=[setting.label], value=ticked, **PLAIN)
     start, end = setting.bounds
     return pn.widgets.IntInput(label=setting.label, value=value, start=start, end=end, **PLAIN)

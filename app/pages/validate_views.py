@@ -54,7 +54,7 @@ class CheckViews:
             self.frame.fill({slot: view if isinstance(view, Table) else figure_pane(view)})
         return self._views[slot]
 
-    def show(self, checks: Checks, threshold: float) -> None:
+    def show(self, checks: Checks, cuts: dict[str, float]) -> None:
         lines = check_lines(checks)
         with self.frame.building():
             if view := self._view("performance", checks.get("metrics")):
@@ -64,7 +64,7 @@ class CheckViews:
             if view := self._view("shuffles", checks.get("permutations")):
                 view.show(checks["permutations"], checks["shuffles"])
             if view := self._view("sensitivity", checks.get("sensitivity")):
-                view.show(checks["sensitivity"], checks["findings"], threshold)
+                view.show(checks["sensitivity"], checks["findings"], cuts)
             if view := self._view("findings", checks.get("findings"), checks.get("chance")):
                 names = dict(
                     zip(self.data.study.features.columns, self.data.short_names, strict=True)
@@ -72,20 +72,25 @@ class CheckViews:
                 view.content = validation.finding_rows(
                     checks["findings"], checks.get("chance"), names
                 )
-            self.captions["performance"].say(" ".join([lines.get("metrics", ""), _method(checks)]))
+            method = _method(checks, self.data.study.case is not None)
+            self.captions["performance"].say(f"{lines.get('metrics', '')} {method}")
             self.captions["findings"].say(lines.get("findings", ""))
             self.captions["shuffles"].say(lines.get("permutations", ""))
 
 
-def _method(checks: Checks) -> str:
+def _method(checks: Checks, has_patients: bool) -> str:
     if "validation" not in checks:
         return ""
     (how,) = checks["validation"].to_dict("records")
     folds = f"{how['folds']} {'sites' if how['leave_site_out'] else 'folds'}"
     folds += f" × {how['repeats']}" * (how["repeats"] > 1)
-    return (
-        f"{how['subjects']:,} subjects, {folds}, at a prevalence of {100 * how['prevalence']:.2g}%."
-    )
+    share = f", at a prevalence of {100 * how['prevalence']:.3g}%" * has_patients
+    return f"From {how['subjects']:,} subjects in {folds}{share}."
+
+
+def _count(found: int, threshold: float | None, now: float | None) -> str:
+    """A run's count is from the threshold that it was last shown at."""
+    return str(found) if threshold == now else f"{found} (>{threshold:.2g})"
 
 
 def history_rows(workspace: Workspace) -> dict[str, Any]:
@@ -98,6 +103,10 @@ def history_rows(workspace: Workspace) -> dict[str, Any]:
         marks = ["now"] * (run is now) + ["pinned"] * bool(pinned and pinned.number == run.number)
         marks += ["rough"] * (run.ending != "converged")
         auc = f"{run.held_out.mean_auc:.2f}" if run.held_out else ""
-        cells = [str(run.number), run.settings.model, *priors, str(run.regions), str(run.snps), auc]
+        counts = [
+            _count(run.regions, run.settings.threshold, workspace.settings.threshold),
+            _count(run.snps, run.settings.snp_threshold, workspace.settings.snp_threshold),
+        ]
+        cells = [str(run.number), run.settings.model, *priors, *counts, auc]
         rows.append({"key": run.number, "cells": [*cells, ", ".join(marks)]})
     return {"columns": ["Run", "Model", *"efhw", "Regions", "SNPs", "AUC", ""], "rows": rows}
