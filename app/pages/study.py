@@ -21,12 +21,21 @@ from neurolocus.inference.io.results import is_result
 from neurolocus.inference.joint.fit import joint_data
 from neurolocus.inference.running import Run, once
 from neurolocus.inference.settings import StudyFiles
+from neurolocus.inference.validation.locking import Lock
 
 POLL_MS = 50
 
 
 def _as_upload(opened: Opened) -> Opened:
     return opened._replace(name="Uploaded study", uploaded=True)
+
+
+def _locked(opened: Opened, lock: Lock) -> Opened:
+    """An upload's test set is in no file, so reading the files again would let it back in."""
+    if not opened.study.ids.isin(lock.ids).any():
+        return opened
+    study = lock.apply(opened.study)
+    return opened._replace(study=study, data=joint_data(study, opened.settings))
 
 
 class StudyPage:
@@ -218,6 +227,8 @@ class StudyPage:
         def load(watch: Watch) -> Opened:
             if folder:
                 loaded = open_config(folder.path.name, config, folder.path, watch)
+                if folder.path == opened.folder and opened.uploaded and opened.study.lock:
+                    loaded = _locked(loaded, opened.study.lock)
                 return _as_upload(loaded) if uploaded else loaded
             study = opened.study.with_quality(config.quality)
             return Opened(opened.name, study, joint_data(study, config.joint), config.joint)

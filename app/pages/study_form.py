@@ -56,7 +56,7 @@ class StudyForm:
         )
         self.widgets["subjects"].param.watch(
             lambda _: self._refill(
-                id=None, group=None, case=None, adjust=[], images=None, family=None
+                id=None, group=None, case=None, adjust=[], images=None, family=None, site=None
             ),
             "value",
         )
