@@ -53,11 +53,13 @@ class Controls:
             setattr(link, name, slider.value)
         self.refresh()
 
-    def _model_name(self) -> str:
+    def _model_name(self, chosen: str = "") -> str:
         values = self.workspace.settings.values()
         scale = ("model", *_USUAL_SCALE)
         fits = [n for n, model in self.models.items() if all(model[s] == values[s] for s in scale)]
-        return next((n for n in fits if self.models[n].items() <= values.items()), fits[0])
+        exact = [n for n in fits if self.models[n].items() <= values.items()]
+        # Two presets share a scale, so a slider must not turn one's name into the other's.
+        return exact[0] if exact else chosen if chosen in fits else fits[0]
 
     def _tune(self, **changes: Any) -> None:
         if not self._syncing:
@@ -79,7 +81,7 @@ class Controls:
                 slider.param.update(
                     value=value, start=min(slider.start, value), end=max(slider.end, value)
                 )
-            self.model.value = self._model_name()
+            self.model.value = self._model_name(self.model.value)
         finally:
             self._syncing = False
         h.disabled = w.disabled = self.thresholds["snp_threshold"].disabled = not snps
@@ -116,6 +118,9 @@ class Controls:
     def describe_selection(self) -> None:
         result = self.workspace.result
         regions, snps = self.thresholds.values()
+        if result is None:
+            regions.hint, snps.hint = "", snps.hint * snps.disabled
+            return
         chosen = {
             "regions": (regions, len(result.selected_regions)),
             "snps": (snps, int((result.snp_pip > result.snp_cutoff).any(axis=0).sum())),

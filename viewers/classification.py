@@ -36,7 +36,9 @@ class SubjectProbabilities:
                 points.append(
                     ((k + x) / groups, row[-1 if self.of_patient else k], colour, fill, size)
                 )
-            names.append(((k + 0.5) / groups, -0.12, theme.shortened(self.levels[k], 12), colour))
+            # More names would not fit, so they are numbered as in the table of counts.
+            name = theme.shortened(self.levels[k], 12) if groups == 2 else str(k + 1)
+            names.append(((k + 0.5) / groups, -0.12, name, colour))
         theme.fill(self.points, points)
         theme.fill(self.names, names)
 

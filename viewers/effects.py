@@ -66,8 +66,9 @@ class SnpEffects:
         )
         theme.set_range(self.figure.x_range, low - 0.63 * width, high + 0.05 * width)
         theme.set_range(self.figure.y_range, 0.5 - max(len(rows), 4), 0.5)
+        step = "allele" if result.data.snp_names[snp] in result.study.snp_names else "unit of score"
         self.figure.xaxis.update(
-            axis_label=f"Change per allele, in {unit(result)}",
+            axis_label=f"Change per {step}, in {unit(result)}",
             bounds=(low - 0.05 * width, high + width),
         )
 
@@ -91,9 +92,9 @@ class GroupMeans:
             for k, colour in enumerate(colours)
         ])  # fmt: skip
         theme.fill(self.texts, [
-            (mean[k], 1.07 + 0.09 * (k % 3), theme.shortened(level, 16), colours[k])
+            (mean[k], 1.07 + 0.11 * (k % 6), theme.shortened(level, 16), colours[k])
             for k, level in enumerate(result.study.group_names)
         ])  # fmt: skip
         theme.set_range(self.figure.x_range, (mean - 4.5 * sd).min(), (mean + 4.5 * sd).max())
-        theme.set_range(self.figure.y_range, 0, 1.33)
+        theme.set_range(self.figure.y_range, 0, 1.11 + 0.11 * min(len(mean), 6))
         self.figure.xaxis.axis_label = f"Group mean μ, in {unit(result)} from the overall mean"

@@ -41,17 +41,21 @@ def _arc(start: np.ndarray, end: np.ndarray, bend: float) -> tuple[np.ndarray, n
     return points[:, 0].copy(), points[:, 1].copy()
 
 
+def _ring(count: int, chosen: list[int]) -> np.ndarray:
+    """The chosen are spread on an inner ring, as in a large study they would overlap."""
+    turns, radius = np.arange(count) / count, np.full(count, 80.0)
+    turns[sorted(chosen)], radius[chosen] = (np.arange(len(chosen)) + 0.3) / max(len(chosen), 1), 54
+    angle = 2 * np.pi * turns
+    return np.column_stack([radius * np.sin(angle), radius * np.cos(angle) - 15])
+
+
 class Network:
     """Seen from above. Without an atlas the regions stand in a ring."""
 
     def __init__(self, link: Link, data: Prepared) -> None:
         self.link, atlas = link, data.study.atlas
         self.names, self.labels = list(data.study.features.columns), data.short_names
-        if atlas:
-            self.places = atlas.centroids(self.names)[:, :2]
-        else:
-            angle = 2 * np.pi * np.arange(len(self.names)) / len(self.names)
-            self.places = 70 * np.column_stack([np.sin(angle), np.cos(angle)])
+        self.places = atlas.centroids(self.names)[:, :2] if atlas else _ring(len(self.names), [])
         self.placed = np.isfinite(self.places[:, 0])
         self.anatomical = atlas is not None
 
@@ -88,9 +92,11 @@ class Network:
     def show(self, result: JointResult, group: int | None = None, whole: bool = False) -> None:
         """One group or all; around the selected regions or the `whole` brain."""
         link, pip = self.link, result.posterior.regions.pip
-        places: np.ndarray = self.places * [-1 if link.radiological and self.anatomical else 1, 1]
+        places: np.ndarray = self.places * [-1 if link.radiological else 1, 1]
         chosen = [j for j in result.selected_regions if self.placed[j]]
         chosen = sorted(chosen, key=lambda j: -round(pip[j], 2))[:MOST_LINKED]
+        if not self.anatomical:
+            places, whole = _ring(len(pip), chosen), True
         groups = range(len(result.study.group_names)) if group is None else [group]
         named = chosen[:MOST_LABELS]
         if link.region >= 0 and link.region not in named and self.placed[link.region]:
@@ -116,7 +122,8 @@ class Network:
         theme.fill(self.snps, snps)
         self.frame.data = {
             "x": centre[0] + reach * np.array([-1.8, 1.8]),
-            "y": centre[1] + reach * np.array([-1.5 if snps else -1.05, 1.05]),
+            "y": centre[1]
+            + reach * np.array([(-1.62 if len(snps) > 4 else -1.5) if snps else -1.05, 1.05]),
         }
         # SNPs have no place in the brain, so they stand on a shelf below it.
         floor = centre[1] - 1.02 * reach if snps else -np.inf
@@ -188,7 +195,12 @@ class Network:
             x = centre[0] + side * 0.92 * reach
             for j, y in zip(regions, _apart(places[regions, 1], 0.17 * reach), strict=True):
                 texts.append(
-                    (x + side * 0.03 * reach, y, theme.shortened(self.labels[j], 18), align)
+                    (
+                        x + side * 0.03 * reach,
+                        y,
+                        theme.shortened(self.labels[j], 18 if self.anatomical else 15),
+                        align,
+                    )
                 )
                 leaders.append(([places[j, 0], x], [places[j, 1], y], theme.FAINT, 0.7, 1))
         return texts, leaders

@@ -72,9 +72,9 @@ def snp_quality_rows(data: JointData) -> dict[str, Any]:
             f"{maf:.3f}",
             "" if np.isnan(hwe) else f"{hwe:.2g}",
         ]
-        rows.append(
-            {"key": max(place, 0), "cells": [*cells, " / ".join(map(str, carriers[row])), linked]}
-        )
+        if place < 0 and data.genes:  # It is analysed through its gene's summaries.
+            place = next(at for at, members in enumerate(data.genes.members) if row in members)
+        rows.append({"key": place, "cells": [*cells, " / ".join(map(str, carriers[row])), linked]})
     return {
         "columns": [
             "SNP",

@@ -66,9 +66,13 @@ def snp_rows(result: JointResult, pinned: JointResult | None) -> dict[str, Any]:
 
 
 def confusion_rows(held_out: Classification, levels: Sequence[Hashable]) -> dict[str, Any]:
-    colours = theme.group_colours(len(levels))
+    colours, names = theme.group_colours(len(levels)), [str(level) for level in levels]
+    columns = ["Truly", *(f"Called {name}" for name in names)]
+    if len(names) > 2:
+        columns = ["Truly ↓, called →", *(str(k + 1) for k in range(len(names)))]
+        names = [f"{k + 1}. {name}" for k, name in enumerate(names)]
     rows = [
-        {"cells": [{"text": str(level), "colour": colour}, *map(str, counts)]}
-        for level, colour, counts in zip(levels, colours, held_out.confusion, strict=True)
+        {"cells": [{"text": name, "colour": colour}, *map(str, counts)]}
+        for name, colour, counts in zip(names, colours, held_out.confusion, strict=True)
     ]
-    return {"columns": ["Truly", *(f"Called {level}" for level in levels)], "rows": rows}
+    return {"columns": columns, "rows": rows}

@@ -11,14 +11,16 @@ MOST_POINTS = 1200
 
 def _genotype_classes(data: Prepared, snp: int) -> tuple[np.ndarray, list[str]]:
     """0, 1 or 2 per subject (-1 if missing), and what to call each."""
-    if data.genes:
+    name = data.snp_names[snp]
+    if name not in data.study.snp_names:
         score = data.z[:, snp]
         return np.digitize(score, np.quantile(score, [1 / 3, 2 / 3])), ["low", "middle", "high"]
-    classes = np.rint(np.nan_to_num(data.dosages[:, snp], nan=-1)).astype(int)
+    dosages = data.dosages[:, data.study.snp_names.get_loc(name)]
+    classes = np.rint(np.nan_to_num(dosages, nan=-1)).astype(int)
     counted, other = data.alleles(snp)
     if len(counted) == len(other) == 1:
         return classes, [other * 2, other + counted, counted * 2]
-    return classes, ["0 copies", "1 copy", "2 copies"]
+    return classes, ["0", "1", "2"]
 
 
 class MeasuredValues:
@@ -44,7 +46,7 @@ class MeasuredValues:
         line, colours = 0.085 * (high - low), theme.group_colours(len(levels))
         width = 0.86 / len(names)
         x = data.codes + 0.07 + width * (classes + 0.5)
-        medians, texts = [], []
+        medians, texts, crowded = [], [], len(levels) > 2
         for k, level in enumerate(levels):
             for c, name in enumerate(names):
                 middle, rows = (
@@ -60,8 +62,11 @@ class MeasuredValues:
                             colours[k],
                         )
                     )
-                texts.append((middle, low - line, name or f"n = {rows.sum():,}", theme.MUTED))
-            texts.append((k + 0.5, low - 2 * line, theme.shortened(level, 18), colours[k]))
+                label = name[: 1 if len(name) > 2 and crowded else None] or f"n = {rows.sum():,}"
+                texts.append((middle, low - line, label, theme.MUTED))
+            height = low - (2 + 0.8 * crowded * (k % 2)) * line
+            letters = int(np.clip(55 // len(levels), 8, 18))
+            texts.append((k + 0.5, height, theme.shortened(level, letters), colours[k]))
         shown = np.flatnonzero(known)[spread_out(known.sum(), MOST_POINTS)]
         self.points.data = {
             "x": x[shown] + theme.jitter(len(shown), 0.55 * width),
@@ -71,5 +76,5 @@ class MeasuredValues:
         theme.fill(self.medians, medians)
         theme.fill(self.texts, texts)
         theme.set_range(self.figure.x_range, 0, len(levels))
-        theme.set_range(self.figure.y_range, low - 2.7 * line, high + line / 2)
+        theme.set_range(self.figure.y_range, low - (2.7 + 0.8 * crowded) * line, high + line / 2)
         self.figure.yaxis.bounds = (low - line / 3, high + line / 3)

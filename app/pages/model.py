@@ -79,6 +79,8 @@ class ModelPage:
         if "result" in changed and workspace.result is None:
             self._started = time.monotonic()
             self._fresh -= {"views", "details"}
+            self.controls.describe_selection()
+            self._describe_pin()  # "Saved in" was about the last run
         if "held_out" in changed and workspace.held_out is None:
             self._fresh.discard("heldOut")
         if changed & {"settings", "curve"}:
@@ -104,6 +106,7 @@ class ModelPage:
         self.pin.label = "Unpin" if pinned else "Pin this run"
         priors = current_priors(self.data, pinned.settings) if pinned else {}
         values = ", ".join(f"{name} {value:.3g}" for name, value in priors.items())
+        values += "; not converged" * bool(pinned and pinned.ending != "converged")
         self.note.say(f"Pinned: run {pinned.number} ({values})" if pinned else "")
 
     def _save(self, _: object) -> None:
@@ -150,8 +153,9 @@ class ModelPage:
         if "held_out" in self._due:
             self._due.discard("held_out")
             if workspace.held_out is not None:
-                pinned = workspace.pinned and workspace.pinned.held_out
-                self.held_out.show(workspace.held_out, pinned)
+                # A run can be pinned before its cross-validation ends.
+                pinned = workspace.pinned and workspace.history.find(workspace.pinned.settings)
+                self.held_out.show(workspace.held_out, pinned.held_out if pinned else None)
                 self._fresh.add("heldOut")
         if result is None:
             return

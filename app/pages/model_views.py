@@ -95,7 +95,8 @@ class HeldOutViews:
     def __init__(self, data: JointData) -> None:
         self.levels = data.study.group_names
         self.subjects = SubjectProbabilities(self.levels, data.study.case is not None)
-        self.roc, self.confusion, self.accuracy = Roc(), Table(css_classes=["counts"]), Text()
+        self.roc, self.accuracy = Roc(), Text()
+        self.confusion = Table(css_classes=["counts", *["many"] * (len(self.levels) > 2)])
         self.parts: dict[str, Any] = {
             "subjects": figure_pane(self.subjects),
             "roc": figure_pane(self.roc),
@@ -152,7 +153,8 @@ class DetailViews:
 
     def show(self, result: JointResult, pinned: JointResult | None) -> None:
         region, snp = self.link.region, self.link.snp
-        name, line = result.data.short_names[region], result.regions.iloc[region]
+        name = theme.shortened(result.data.short_names[region], 26)
+        line = result.regions.iloc[region]
         self.means.show(result, region)
         self.captions["means_caption"].say([(f"{name}: ", "strong"), (_difference(line),)])
         self.values.show(result.data, region, snp if self.has_snps else None)

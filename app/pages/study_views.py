@@ -11,6 +11,7 @@ from neurolocus.viewers import study_tables
 from neurolocus.viewers.link import Link
 from neurolocus.viewers.overview import Heatmap, Linkage
 from neurolocus.viewers.slices import Slices
+from neurolocus.viewers.theme import shortened
 from neurolocus.viewers.values import MeasuredValues
 
 
@@ -68,7 +69,7 @@ class StudyViews:
 
     def show(self) -> None:
         region, snp, data = max(self.link.region, 0), max(self.link.snp, 0), self.data
-        name = (data.short_names[region], "strong")
+        name = (shortened(data.short_names[region], 26), "strong")
         self.by_group.show(data, region)
         self.captions[0].say([name])
         if len(data.snp_names):

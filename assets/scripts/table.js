@@ -1,5 +1,14 @@
 const make = (tag, properties = {}) => Object.assign(document.createElement(tag), properties)
 
+// Long names often differ only in their ends, so a narrow cell gives up the middle.
+function keepEnd(td) {
+  const letters = [...td.textContent]
+  if (letters.length <= 16) return
+  const parts = [letters.slice(0, -7), letters.slice(-7)]
+  td.replaceChildren(make("div"))
+  td.firstChild.append(...parts.map((part) => make("span", {textContent: part.join("")})))
+}
+
 function cell(content) {
   const {text, tip = text, colour = "", bar, tick} = typeof content === "string" ? {text: content} : content
   const td = make("td", {textContent: text, title: tip})
@@ -33,6 +42,7 @@ export function render({model, view}) {
   const row = ({key, cells}, at) => {
     const tr = make("tr")
     tr.append(...cells.map(cell))
+    keepEnd(tr.firstChild)
     if (!link) return tr
     tr.tabIndex = at === 0 ? 0 : -1
     tr.onclick = () => (link[model.picks] = key)
