@@ -10,10 +10,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from browser import Tab, chromium, running_app
-from studies import abide_options, left_phantom, reoriented, table
+from studies import abide_options, left_phantom, reoriented, table, two_groups
 
 from neurolocus.app.cli import main
 from neurolocus.inference import JointSettings, Study, fit_joint, load_result, save_result
+from neurolocus.inference.joint.fit import joint_data
+from neurolocus.inference.validation.checks import validate_joint
+from neurolocus.inference.validation.metrics import Scorer
+from neurolocus.inference.validation.permutations import exchange
+from neurolocus.inference.validation.settings import ValidationSettings
+from neurolocus.viewers.study_tables import snp_quality_rows
+from neurolocus.viewers.validation import finding_rows
 
 pytestmark = pytest.mark.browser
 VIEWS = {"slices_values": "value", "network_nodes": "size", "trace_lines": "ys", "classified": "y"}
@@ -251,6 +258,15 @@ def test_uploaded_tables(open_tab, demo_url, tmp_path):
     tab.settle()
     assert card(tab, "SNPs").get_by_text("needs genotypes").is_visible()
 
+    press(tab, "Validate")
+    press(tab, "Lock a fifth away")
+    tab.page.get_by_text("Opened 0 times").wait_for()
+    press(tab, "Study")
+    tab.page.get_by_label("Missing brain measures").fill("0.3")
+    press(tab, "Go to Model")
+    tab.settle()
+    assert tab.page.locator(".about").get_by_text("168 subjects").is_visible()
+
 
 @pytest.mark.reference
 def test_abide_from_the_study_page_and_from_its_result(open_tab, demo_url, reference, tmp_path):
@@ -322,3 +338,59 @@ def test_validation_pinning_and_restoring(open_tab, tmp_path, demo_result):
         card(tab, "Performance").get_by_text("168 subjects").wait_for()
         press(tab, "Open the test set")
         tab.page.get_by_text("Opened 1 time.").wait_for()
+
+
+def test_checks_can_be_repeated_without_tuning_and_a_reopened_folder_says_what_it_lacks(
+    open_tab, tmp_path
+):
+    x = table(np.random.default_rng(0).standard_normal((40, 5)))
+    options = ValidationSettings(folds=2, suggest=True)
+    save_result(validate_joint(Study(x, two_groups(20, 20)), validation=options), tmp_path)
+    with running_app(tmp_path) as url:
+        tab = open_tab(url)
+        press(tab, "Validate")
+        tab.page.get_by_text("Partly checked.").wait_for()
+        assert tab.page.get_by_label("Folds").input_value() == "2"
+        tab.page.get_by_text("Suggest settings", exact=True).click()
+        assert not tab.page.get_by_label("Suggest settings").is_checked()
+        tab.page.locator("aside").get_by_label("Permutations").fill("3")
+        press(tab, "Run checks")
+        card(tab, "Permutations").get_by_text("of 3 fits").wait_for()
+        tab.page.get_by_text("Checked.", exact=True).wait_for()
+        assert tab.page.get_by_text("On outer folds").count() == 0
+
+
+def test_a_few_patients_ranked_first_do_not_prove_a_perfect_auc():
+    codes = (np.arange(34) >= 30).astype(int)
+    scorer = Scorer(codes, np.arange(34), np.array([0.5, 0.5]))
+    auc = scorer.metrics(["m"], np.eye(2)[codes][None, None]).set_index("metric").loc["auc"]
+    assert auc["value"] == 1
+    assert auc["lower"] < 0.8
+
+
+def test_genotypes_are_shuffled_within_sites_and_only_if_a_snp_was_assessed(demo):
+    sites = pd.Series(np.arange(210) % 3, demo.ids)
+    study = Study(demo.features.iloc[:, :5], demo.groups, demo.genotypes, sites=sites)
+    rows = exchange(study, "genotypes", np.random.default_rng(0))
+    np.testing.assert_array_equal(rows % 3, sites)
+    result = validate_joint(
+        study, JointSettings(threshold=1), ValidationSettings(folds=2, permutations=1)
+    )
+    assert result.checks["permutations"]["shuffled"].tolist() == ["labels"]
+
+
+def test_a_finding_gets_its_own_p_value():
+    found = pd.DataFrame({"name": ["a", "b"], "kind": "region", "group": "", "basis": "itself"})
+    chance = found.iloc[1:].assign(p=0.01)
+    rows = finding_rows(
+        found.assign(lowest=1, highest=1, survives=True), chance, {"a": "", "b": ""}
+    )
+    assert [row["cells"][-1] for row in rows["rows"]] == ["", "0.01"]
+
+
+def test_a_snp_in_a_gene_selects_that_genes_summary(demo):
+    genes = pd.DataFrame({"snp": demo.snp_names[:6], "gene": list("AAABBB")})
+    study = Study(demo.features, demo.groups, demo.genotypes, genes=genes)
+    data = joint_data(study, JointSettings())
+    picked = {r["cells"][0]: data.snp_names[r["key"]] for r in snp_quality_rows(data)["rows"]}
+    assert [picked[name] for name in demo.snp_names[[4, 6]]] == ["B_PC1", demo.snp_names[6]]
