@@ -11,7 +11,7 @@ run: $(VENV)/installed
 # The second run compiles the kernels again, with every index checked.
 test: $(VENV)/installed-dev browser
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/test_kernel_exact.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -n 2 --dist loadfile tests/test_kernel_exact.py tests/test_averaging.py
 
 # mypy and import-linter cannot follow setuptools' mapping of the folders, so they get links.
 lint: $(VENV)/installed-dev

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from neurolocus.app.state import Opened
+from neurolocus.app.state import Opened, as_thresholds
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.io.config import CONFIG_NAME, RESULT_NAME, Config, read_config
-from neurolocus.inference.joint.fit import joint_data
+from neurolocus.inference.joint.fit import fit_joint, joint_data
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.simulate import demo_study
 
@@ -24,14 +24,9 @@ def open_config(name: str, config: Config, folder: Path, watch: Watch = None) ->
     study = load_study(config.study, config.quality, watch)
     if study.groups is None:
         raise InputError("No diagnosis column is chosen. Choose one ('group' in study.toml).")
-    return Opened(
-        name,
-        study,
-        joint_data(study, config.joint),
-        config.joint,
-        folder=folder,
-        validation=config.validation,
-    )
+    settings = as_thresholds(fit_joint(study, config.joint)) if config.joint.fdr else config.joint
+    data = joint_data(study, settings)
+    return Opened(name, study, data, settings, folder=folder, validation=config.validation)
 
 
 def open_path(path: Path, watch: Watch = None) -> Opened:

@@ -1,13 +1,13 @@
 """What the app writes: result folders and a locked test set."""
 
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from neurolocus.app.state import Opened, Workspace
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.io.config import LOCK_NAME, Config, save_config
-from neurolocus.inference.io.results import is_result, save_result
+from neurolocus.inference.io.folders import unused_folder
+from neurolocus.inference.io.results import save_result
 from neurolocus.inference.joint.fit import joint_data
 from neurolocus.inference.validation.locking import Lock
 
@@ -16,9 +16,7 @@ def save_current(workspace: Workspace) -> Path:
     """To a new folder: in the study's, beside an opened result, or where the app was started."""
     if workspace.result is None:
         raise InputError("There is no result to save yet.")
-    home = workspace.opened.home or Path.cwd()
-    home = home.parent if is_result(home) else home
-    folder = next(path for number in count(1) if not (path := home / f"result-{number}").exists())
+    folder = unused_folder(workspace.opened.home or Path.cwd())
     tried = workspace.history.count
     save_result(replace(workspace.result, checks=workspace.checks, settings_tried=tried), folder)
     return folder

@@ -21,7 +21,7 @@ PAGES = {"study": "Study", "model": "Model", "validate": "Validate", "voxels": "
 
 def _about(workspace: Workspace) -> list[tuple[str, ...]]:
     study = workspace.data.study
-    title = (workspace.opened.name, *study.features.shape, study.simulated)
+    title: Any = (workspace.opened.name, *study.features.shape, study.simulated)
     snps = len(study.snp_names)
     if workspace.page == "voxels":
         title, snps = workspace.voxel_title, 0

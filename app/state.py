@@ -45,6 +45,12 @@ class Opened(NamedTuple):
         return None if self.uploaded else self.folder
 
 
+def as_thresholds(result: JointResult) -> JointSettings:
+    """The page selects by thresholds, so it starts from those that an FDR led to."""
+    cuts = {"threshold": result.region_cutoff, "snp_threshold": result.snp_cutoff}
+    return result.settings.replace(fdr=None, **cuts)
+
+
 def explained(error: Exception) -> str:
     if isinstance(error, InputError | OSError):
         return describe(error)
@@ -100,11 +106,7 @@ class Workspace(param.Parameterized):
     def open(self, opened: Opened, page: str | None = None) -> None:
         self.close()
         settings, stored, self.data = opened.settings, opened.result, opened.data
-        if stored and settings.fdr:
-            # The page selects by thresholds, so it starts from those that the FDR led to.
-            settings = settings.replace(
-                threshold=stored.region_cutoff, snp_threshold=stored.snp_cutoff
-            )
+        settings = as_thresholds(stored) if stored and settings.fdr else settings
         snps = settings.threshold if settings.snp_threshold is None else settings.snp_threshold
         earlier = stored.settings_tried - 1 if stored else 0
         # Reloading a study with other confounds or limits is one more thing tried on it.

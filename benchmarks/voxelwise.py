@@ -42,9 +42,8 @@ def main() -> None:
     )
     error = results[0].regions["pip"] - results[-1].regions["pip"]
     print(f"  {results[0].components['components'].sum():,} responses; the sampler's error in pip")
-    print(
-        f"  is {np.sqrt(np.mean(error**2)):.4f} RMS (target 0.005), and {error.abs().max():.3f} at worst"
-    )
+    rms, worst = np.sqrt(np.mean(error**2)), error.abs().max()
+    print(f"  is {rms:.4f} RMS (target 0.005), and {worst:.3f} at worst")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Group labels, and which of them means patient."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -42,11 +43,14 @@ def find_level(levels: Sequence[Hashable], label: object) -> int:
     return keys.index(label_key(label))
 
 
+def _controls_first(label: object) -> tuple[bool, bool, str]:
+    key = label_key(label)
+    return key not in _CONTROL, re.match(r"(healthy|normal|controls?)\b", key) is None, key
+
+
 def order_levels(labels: pd.Series, case: object) -> tuple[tuple[Hashable, ...], Hashable | None]:
     """The groups with controls first and patients last, and the patients' label if known."""
-    levels = sorted(
-        set(labels.tolist()), key=lambda v: (label_key(v) not in _CONTROL, label_key(v))
-    )
+    levels = sorted(set(labels.tolist()), key=_controls_first)
     if not 2 <= len(levels) <= MOST_GROUPS:
         raise InputError(
             f"The group column '{labels.name or 'groups'}' must hold 2 to {MOST_GROUPS} groups "

@@ -40,7 +40,7 @@ def _by_group(counts: dict[str, int]) -> str:
 
 
 def join_lines(study: Study, **sizes_analysed: int) -> list[str]:
-    report = join_report(study) | sizes_analysed
+    report: dict[str, Any] = join_report(study) | sizes_analysed
     sizes = counted(report["regions"], "region")
     sizes += f" and {counted(report['snps'], 'SNP')}" if report["snps"] else ""
     lines = [f"{counted(report['subjects'], 'subject')}{_by_group(report['by_group'])}, {sizes}."]

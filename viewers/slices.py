@@ -78,7 +78,7 @@ class Slices:
             match_aspect=True, background_fill_color=theme.NIGHT, border_fill_color=theme.NIGHT,
         )  # fmt: skip
         frame = made.quad(
-            -4, bar["x"] + (-10 if outlines else 42), ny + 12, -14, fill_alpha=0, line_alpha=0
+            -4, bar["x"] + (-10 if outlines else 50), ny + 12, -14, fill_alpha=0, line_alpha=0
         )
         made.x_range.renderers = made.y_range.renderers = [frame]
         drawn = {

@@ -23,12 +23,12 @@ def cell_strength(result: VoxelwiseResult) -> np.ndarray:
 
 
 class CellMap:
-    """Regions by covariates, the strongest of each if they are many. A dot marks a call."""
+    """Regions by covariates, the strongest of each if they are many. A dot marks a region call."""
 
     def __init__(self, link: Link) -> None:
         self.link = link
         self.figure = made = theme.plot("cells")
-        self.cells = theme.source("x", "y", "value", "q", "cell", "tip")
+        self.cells = theme.source("x", "y", "value", "q", "best", "cell", "tip")
         self.cells.name = "cells"
         self.mapper = LinearColorMapper(palette=EVIDENCE, low=0, high=1, nan_color=theme.RULE)
         fill = {"field": "value", "transform": self.mapper}
@@ -36,7 +36,9 @@ class CellMap:
             "x", "y", 1, 1, source=self.cells, fill_color=fill, line_color="white", line_width=0.5
         )
         called, current = theme.source("x", "y"), theme.source("x", "y")
-        called.name = "called_cells"
+        called.name, voxels = "called_cells", theme.source("x", "y")
+        # Control over voxels is no control over regions: one false voxel can lie anywhere.
+        made.scatter(source=voxels, marker="x", size=5, line_color=theme.INK)
         made.scatter(
             source=called, size=6, fill_color="#ffd54a", line_color=theme.INK, line_width=0.7
         )
@@ -46,14 +48,22 @@ class CellMap:
         theme.hover(made, [squares])
         select_on_tap(made, [squares], link, "cell")
         follow = CustomJS(
-            args={"link": link, "cells": self.cells, "called": called, "current": current},
+            args={
+                "link": link,
+                "cells": self.cells,
+                "called": called,
+                "voxels": voxels,
+                "current": current,
+            },
             code="""
-                const {x, y, q, cell} = cells.data
+                const {x, y, q, best, cell} = cells.data
                 const put = (marks, keep) => {
-                    Object.assign(marks.data, {x: Array.from(x).filter(keep), y: Array.from(y).filter(keep)})
+                    marks.data.x = Array.from(x).filter(keep)
+                    marks.data.y = Array.from(y).filter(keep)
                     marks.change.emit()
                 }
                 put(called, (_, at) => q[at] <= link.fdr)
+                put(voxels, (_, at) => best[at] <= link.fdr && !(q[at] <= link.fdr))
                 put(current, (_, at) => cell[at] === link.cell)
             """,
         )
@@ -76,7 +86,8 @@ class CellMap:
             "x": x.ravel().astype(float),
             "y": y.ravel().astype(float),
             "value": values[shown].ravel(),
-            "q": strength[shown].ravel(),
+            "q": arrays["q"][shown].ravel(),
+            "best": strength[shown].ravel(),
             "cell": np.array([r * len(names) + j for r, j in places], np.int32),
             "tip": [
                 f"{result.layout.regions[r]}, {names[j]}: q {arrays['q'][r, j]:.2g}, "
@@ -87,7 +98,7 @@ class CellMap:
         self.mapper.high = 1 if by_pip else 6
         self.bar.ticker.ticks = [0, 0.5, 1] if by_pip else [0, 3, 6]
         width = len(regions)
-        texts = [
+        texts: list[tuple] = [
             (-0.5 - 0.005 * width, -row, theme.shortened(names[j], 14), "right", theme.INK)
             for row, j in enumerate(covariates)
         ]
@@ -127,7 +138,7 @@ class CellValues:
 
     def show(self, covariate: np.ndarray, values: np.ndarray, is_snp: bool) -> None:
         whole = np.isin(covariate, (0, 1, 2))
-        levels = np.unique(covariate[whole]) if whole.mean() > 0.9 else []
+        levels = np.unique(covariate[whole & (whole.mean() > 0.9)])
         x = covariate + theme.jitter(len(values), 0.4) * bool(len(levels))
         self.points.data = {"x": x, "y": values}
         theme.fill(
@@ -173,7 +184,7 @@ def cell_rows(result: VoxelwiseResult, fdr: float) -> dict[str, Any]:
     for cell in np.argsort(strength, kind="stable")[:MOST_ROWS].tolist():
         line = table.iloc[cell]
         numbers = (
-            format(line[n], f).replace("nan", "")
+            format(line[n], f).replace("nan", "").replace("-", "−")
             for n, f in (("q", ".1g"), ("pip", ".2f"), ("effect", "+.2g"))
         )
         cells = [
@@ -186,10 +197,9 @@ def cell_rows(result: VoxelwiseResult, fdr: float) -> dict[str, Any]:
             {
                 "key": cell,
                 "cells": [
-                    {"text": text, "colour": theme.FAINT * bool(strength[cell] > fdr)}
-                    for text in cells
+                    {"text": text, "colour": theme.MUTED * (not line["q"] <= fdr)} for text in cells
                 ],
             }
         )
-    columns = ["Region", "Covariate", "q", "Top pip", "Mean effect", *["Voxels"] * result.has_maps]
+    columns = ["Region", "Covariate", "q", "Top pip", "Effect", *["Voxels"] * result.has_maps]
     return {"columns": columns, "rows": rows}

@@ -70,11 +70,11 @@ class VoxelsPage:
         self._starting: tuple[Source, VoxelwiseSettings] | None = None
 
         declared = VoxelwiseSettings.param
-        self.path = pn.widgets.TextInput(placeholder="Folder with a study.toml or result", **PLAIN)
+        self.path = pn.widgets.TextInput(placeholder="Study or result folder", **PLAIN)
         self.path.param.watch(self._guarded(self._open_typed), "enter_pressed")
         self.operator = select(declared.operator.label, OPERATORS)
         self.numbers = {
-            name: pn.widgets.TextInput(label=declared[name].label, placeholder="Default", **PLAIN)
+            name: pn.widgets.TextInput(label=declared[name].label, placeholder="Not set", **PLAIN)
             for name in ("variance", "mask_threshold")
         }
         self.exact = pn.widgets.Checkbox(label=declared.exact.label, **PLAIN)
@@ -106,10 +106,12 @@ class VoxelsPage:
             button("Run", True, on_click=self._guarded(self._rerun)),
             button("Save result", on_click=self._guarded(self._save)),
         )
+        borrow = button("Use the Study page’s regions", on_click=self._guarded(self._use_study))
+        options = (self.operator, *self.numbers.values(), self.exact)
         frame.fill({
             "voxel_status": self.status,
-            "voxel_sources": column(self.path, row(*sources), button("Use the Study page’s regions", on_click=self._guarded(self._use_study))),
-            "voxel_options": column(self.operator, *self.numbers.values(), self.exact, row(*actions)),
+            "voxel_sources": column(self.path, row(*sources), borrow),
+            "voxel_options": column(*options, row(*actions)),
             "voxel_thresholds": column(self.fdr, size),
         })  # fmt: skip
         self.status.param.watch(lambda _: self._stop(), "stops")

@@ -62,6 +62,7 @@ def _tree(result: JointResult, folder: Path) -> xr.DataTree:
             estimates[name] = (("chain", *dimensions), estimate.by_chain)
             estimates[f"{name}_mcse"] = (dimensions, estimate.error)
     density = {"lp": (draw, posterior.log_density)}
+    checks = {f"checks_{n}": json_dataset(t.to_dict("list")) for n, t in result.checks.items()}
     attributes = {
         "settings": to_json(result.settings.values()),
         "ending": result.ending,
@@ -75,7 +76,7 @@ def _tree(result: JointResult, folder: Path) -> xr.DataTree:
         "sample_stats": xr.Dataset(density, {name: coords[name] for name in draw}),
         "estimates": xr.Dataset(estimates),
         "study": study_dataset(study, folder),
-        **{f"checks_{name}": json_dataset(table.to_dict("list")) for name, table in result.checks.items()},
+        **checks,
     })  # fmt: skip
 
 

@@ -94,7 +94,8 @@ def _columns(study: Study) -> tuple[pd.DataFrame, int]:
 def _aliases(x: np.ndarray, names: pd.Index) -> dict[int, str]:
     """Columns that earlier ones determine, and why. With too many, only exact copies count."""
     found: dict[int, str] = {}
-    basis, kept = np.zeros_like(x), []
+    basis = np.zeros_like(x)
+    kept: list[int] = []
     for j, column in enumerate(x.T):
         likeness = np.abs(x[:, kept].T @ column)
         left = column - basis @ (basis.T @ column)

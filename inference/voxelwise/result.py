@@ -118,7 +118,7 @@ class VoxelwiseResult:
             "covariate": np.tile(names, len(sizes)),
         }
         table = pd.DataFrame(labels | {name: values.ravel() for name, values in columns.items()})
-        return table.assign(allele=table["covariate"].map(self.about["alleles"]).fillna(""))
+        return table.assign(allele=[self.about["alleles"].get(n, "") for n in table["covariate"]])
 
     @cached_property
     def components(self) -> pd.DataFrame:
@@ -142,7 +142,7 @@ class VoxelwiseResult:
         """Values and affine. Outside the analysed voxels q is 1, and the rest are 0."""
         if covariate not in self.covariates or (self.has_maps and kind not in self.map_kinds):
             raise InputError(
-                f"There is no map '{kind}' of '{covariate}'. There are {listing(self.map_kinds, 8)} "
+                f"No map '{kind}' of '{covariate}'. There are {listing(self.map_kinds, 8)} "
                 f"of {listing(self.covariates.columns)}."
             )
         j, arrays = self.covariates.columns.get_loc(covariate), self.arrays

@@ -79,7 +79,8 @@ def read_voxels(
             f"{MOST_VALUES:,} values. Use a smaller atlas or larger voxels."
         )
     places = np.unravel_index(voxels, first.values.shape)
-    values, doubts = np.empty((len(study.images), len(voxels)), np.float32), {}
+    values = np.empty((len(study.images), len(voxels)), np.float32)
+    doubts: dict[str | None, str] = {}
     for row, (subject, image) in enumerate(zip(study.ids, study.images, strict=True)):
         volume, name, doubt = _loaded(image, subject)
         same = volume.values.shape == first.values.shape

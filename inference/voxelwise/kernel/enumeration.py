@@ -6,6 +6,8 @@ and on the way up the sums over its subtree, weighted by each model's marginal l
 """
 
 import numpy as np
+from numpy import float32 as f32
+from numpy import int32 as i32
 
 from neurolocus.inference.compiling import inlined, kernel
 
@@ -14,7 +16,6 @@ BLOCK, MOST_COVARIATES = 256, 32
 # the sums of inclusion, beta_t, and beta_t * beta_s for s <= t.
 Q, R, TOTAL = 0, 1, 1 + MOST_COVARIATES
 TOTAL_Q, TOTAL_LOG, COVARIATES = TOTAL + 1, TOTAL + 2, TOTAL + 3
-f32, i32 = np.float32, np.int32
 
 
 def first_row(t: int) -> int:
