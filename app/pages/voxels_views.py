@@ -55,8 +55,7 @@ class VoxelViews:
             hidden = zip(self.cells.hidden, ("region", "covariate"), strict=True)
             left = " and ".join(counted(count, f"weaker {noun}") for count, noun in hidden if count)
             self.texts["cells_caption"].say(
-                "● region called; × only some voxels. Click a cell."
-                + f" Not shown: {left}." * bool(left)
+                "● region called; × only some voxels." + f" Not shown: {left}." * bool(left)
             )
         self.table.content = cell_rows(result, self.link.fdr)
         if self.slices and self._changed("map", j, bool(result.finished[region]), running):
