@@ -47,14 +47,9 @@ class CellMap:
         self.bar = colour_bar(made, self.mapper, [0, 1])
         theme.hover(made, [squares])
         select_on_tap(made, [squares], link, "cell")
+        marks = {"called": called, "voxels": voxels, "current": current}
         follow = CustomJS(
-            args={
-                "link": link,
-                "cells": self.cells,
-                "called": called,
-                "voxels": voxels,
-                "current": current,
-            },
+            args={"link": link, "cells": self.cells, **marks},
             code="""
                 const {x, y, q, best, cell} = cells.data
                 const put = (marks, keep) => {
