@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import panel as pn
@@ -10,6 +10,7 @@ import param
 from panel.custom import JSComponent
 
 from neurolocus.assets import asset_text
+from neurolocus.inference.errors import InputError, describe
 from neurolocus.inference.running import Progress
 
 MOST_UPLOAD_BYTES = 50_000_000
@@ -72,6 +73,22 @@ class Status(_Part):
     stops = param.Integer(0)
     _esm = asset_text("scripts/status.js")
 
+    def say(self, tone: str, title: str, text: str = "", **more: Any) -> None:
+        self.content = {"tone": tone, "title": title, "text": text, **more}
+
+    def refuse(self, problem: str) -> None:
+        self.say("warn", "Nothing was changed.", problem)
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Do it, or say here why it cannot be done."""
+        try:
+            action()
+        except (InputError, OSError) as error:
+            self.refuse(describe(error))
+
+    def button(self, label: str, action: Callable[[], object], primary: bool = False) -> Any:
+        return button(label, primary, on_click=lambda _: self.attempt(action))
+
 
 class Navigation(_Part):
     pages = param.Dict({})
@@ -125,6 +142,20 @@ def row(*parts: Any) -> pn.Row:
 
 def column(*parts: Any) -> pn.Column:
     return pn.Column(*parts, styles={"gap": "8px"}, **PLAIN)
+
+
+def typed_number(field: pn.widgets.TextInput) -> float | None:
+    """None if the field is empty."""
+    try:
+        return float(field.value.replace(",", ".")) if field.value.strip() else None
+    except ValueError:
+        raise InputError(f"{field.label}: '{field.value}' is not a number.") from None
+
+
+def typed_path(field: pn.widgets.TextInput) -> Path:
+    if not (typed := (field.value_input or field.value).strip().strip("\"'")):
+        raise InputError("Type the path of a folder first.")
+    return Path(typed).expanduser().resolve()
 
 
 def figure_pane(view: Any) -> pn.pane.Bokeh:

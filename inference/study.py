@@ -136,6 +136,7 @@ class Study:
         self.groups: pd.Series | None = None
         self.genotypes: pd.DataFrame | None = None
         self.confounds: pd.DataFrame | None = None
+        self.covariates: pd.DataFrame | None = None
         self.families: pd.Series | None = None
         self.sites: pd.Series | None = None
         if groups is not None:
@@ -144,7 +145,6 @@ class Study:
             self.genotypes = self._join(_dosages(genotypes, names["genotypes"]), names["genotypes"])
         if confounds is not None and len((confounds := pd.DataFrame(confounds)).columns):
             self.confounds = self._join(confounds.rename(columns=str), names["confounds"])
-        self.covariates: pd.DataFrame | None = None
         if covariates is not None and len((covariates := pd.DataFrame(covariates)).columns):
             self.covariates = self._join(covariates.rename(columns=str), names["confounds"])
         for name, column in (("families", families), ("sites", sites)):

@@ -8,7 +8,15 @@ from typing import Any
 
 import panel as pn
 
-from neurolocus.app.components import PLAIN, Status, Upload, button, column, row
+from neurolocus.app.components import (
+    PLAIN,
+    Status,
+    Upload,
+    button,
+    column,
+    row,
+    typed_path,
+)
 from neurolocus.app.opening import Watch, is_set_up, open_config, open_demo, open_path
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.study_form import StudyForm
@@ -53,25 +61,25 @@ class StudyPage:
         self.path = pn.widgets.TextInput(
             label="Folder on this computer", placeholder="~/my-study", **PLAIN
         )
-        self.path.param.watch(lambda _: self._open_typed(), "enter_pressed")
+        self.path.param.watch(lambda _: self.status.attempt(self._open_typed), "enter_pressed")
         sources = [
             self.path,
-            button("Open folder", on_click=lambda _: self._open_typed()),
-            Upload(on_files=self._receive, on_problem=self._complain),
+            self.status.button("Open folder", self._open_typed),
+            Upload(on_files=self._receive, on_problem=self.status.refuse),
             button(
                 "Open the demo",
                 on_click=lambda _: self._work(lambda _: open_demo(), self.workspace.open),
             ),
         ]
-        self.save = button("Save study.toml", on_click=lambda _: self._guarded(self._save))
+        self.save = self.status.button("Save study.toml", self._save)
         self.download = pn.widgets.FileDownload(
             label="Download study.toml", filename=CONFIG_NAME, callback=self._config_file, **PLAIN
         )
         actions = [
             self.save,
             self.download,
-            button("Load study", primary=True, on_click=lambda _: self._guarded(self._load)),
-            button("Go to Model", on_click=lambda _: self._guarded(self._go_on)),
+            self.status.button("Load study", self._load, primary=True),
+            self.status.button("Go to Model", self._go_on),
         ]
         self.status.param.watch(lambda _: self._abandon(), "stops")
         frame.fill({
@@ -107,24 +115,14 @@ class StudyPage:
         self._propose(study.files or StudyFiles(), folder)
         self.form.show_quality(study.quality)
         self._loaded_files = self.form.files().values()
-        self._say("good", f"{opened.name} is open.", "Look it over below, or go to the Model page.")
+        self.status.say(
+            "good", f"{opened.name} is open.", "Look it over below, or go to the Model page."
+        )
 
     def _follow_selection(self) -> None:
         if self.views and self._shown is self.workspace.opened and self.workspace.page == "study":
             with pn.io.hold(self.frame.document):
                 self.views.show()
-
-    def _say(self, tone: str, title: str, text: str = "", **more: Any) -> None:
-        self.status.content = {"tone": tone, "title": title, "text": text, **more}
-
-    def _complain(self, problem: str) -> None:
-        self._say("warn", "Nothing was changed.", problem)
-
-    def _guarded(self, action: Callable[[], None]) -> None:
-        try:
-            action()
-        except (InputError, OSError) as error:
-            self._complain(explained(error))
 
     def _work(self, work: Callable[[Watch], Any], then: Callable[[Any], None]) -> None:
         """Newer work, or Stop, ends this work at its next image."""
@@ -141,24 +139,21 @@ class StudyPage:
             if job is not self._job:
                 return
             if not run.done:
-                self._say("", "Reading…", done=round(job["done"], 2))
+                self.status.say("", "Reading…", done=round(job["done"], 2))
                 self.frame.document.add_timeout_callback(check, POLL_MS)
             elif run.error:
-                self._complain(explained(run.error))
+                self.status.refuse(explained(run.error))
             else:
-                self._guarded(lambda: then(run.latest))
+                self.status.attempt(lambda: then(run.latest))
 
         check()
 
     def _abandon(self) -> None:
         self._job = None
-        self._complain("Reading was stopped.")
+        self.status.refuse("Reading was stopped.")
 
     def _open_typed(self) -> None:
-        if typed := (self.path.value_input or self.path.value).strip().strip("\"'"):
-            self._open(Path(typed).expanduser().resolve())
-        else:
-            self._complain("Type the path of a folder with your tables, a study.toml or a result.")
+        self._open(typed_path(self.path))
 
     def _open(self, path: Path, uploaded: bool = False) -> None:
         def look(watch: Watch) -> Opened | tuple[StudyFiles, Folder]:
@@ -184,7 +179,7 @@ class StudyPage:
             else "Then"
         )
         text = f"{todo} press Load study. {self.workspace.opened.name} stays open until you do."
-        self._say(
+        self.status.say(
             "warn" * bool(folder.unreadable),
             "Check the set-up.",
             " ".join([text, *folder.unreadable[:1]]),
@@ -211,7 +206,7 @@ class StudyPage:
                 (folder / name).write_bytes(content)
             self._open(folder, uploaded=True)
 
-        self._guarded(keep)
+        self.status.attempt(keep)
 
     def _config(self) -> Config:
         files, opened = self.form.files(), self.workspace.opened
@@ -248,7 +243,7 @@ class StudyPage:
     def _save(self) -> None:
         assert self.form.folder
         path = save_config(self._config(), self.form.folder.path)
-        self._say(
+        self.status.say(
             "good", "Saved.", f"Repeat it with: neurolocus joint --config {path} --out RESULT"
         )
 

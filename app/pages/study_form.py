@@ -5,7 +5,7 @@ from typing import Any
 
 import panel as pn
 
-from neurolocus.app.components import PLAIN, Picker, select
+from neurolocus.app.components import PLAIN, Picker, select, typed_number
 from neurolocus.app.options import split_names
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.groups import MOST_GROUPS, label_key
@@ -72,15 +72,8 @@ class StudyForm:
         )
 
     def quality_settings(self) -> QualitySettings:
-        values = {}
-        for name, widget in self.limits.items():
-            try:
-                values[name] = float(widget.value.replace(",", "."))
-            except ValueError:
-                raise InputError(
-                    f"{widget.label}: '{widget.value}' is not a number from 0 to 1."
-                ) from None
-        return QualitySettings(**values)
+        values = {name: typed_number(field) for name, field in self.limits.items()}
+        return QualitySettings(**{name: v for name, v in values.items() if v is not None})
 
     def show_quality(self, quality: QualitySettings) -> None:
         for name, widget in self.limits.items():

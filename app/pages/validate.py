@@ -8,7 +8,7 @@ import pandas as pd
 import panel as pn
 import param
 
-from neurolocus.app.components import PLAIN, Status, Table, Text, button, column, row, time_left
+from neurolocus.app.components import PLAIN, Status, Table, Text, column, row, time_left
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.validate_views import CheckViews, history_rows
 from neurolocus.app.saving import save_current, with_test_set
@@ -77,19 +77,22 @@ class ValidatePage:
             Text(css_classes=["hint"]),
             Text(),
         )
-        self.apply = self._button("Use the suggestion", self._apply)
-        self.lock = self._button(
+        self.apply = self.status.button("Use the suggestion", self._apply)
+        self.lock = self.status.button(
             "Open the test set" if opened.study.lock else "Lock a fifth away", self._use_lock
         )
         self.lock.disabled = opened.result is not None
         self.history = Table(picks="run", css_classes=["history"])
         self.status.param.watch(lambda _: self._stop(), "stops")
         run, save = (
-            self._button("Run checks", self._ask, primary=True),
-            self._button("Save result", self._save),
+            self.status.button("Run checks", self._ask, primary=True),
+            self.status.button("Save result", self._save),
         )
         inputs = [*self.options.values(), self.prevalence, row(run, save), self.advice, self.apply]
-        restore, pin = self._button("Restore", self._restore), self._button("Pin", self._pin)
+        restore, pin = (
+            self.status.button("Restore", self._restore),
+            self.status.button("Pin", self._pin),
+        )
         frame.fill({
             "check_status": self.status,
             "check_options": column(*inputs),
@@ -112,18 +115,6 @@ class ValidatePage:
         self._draw()
         self._poll_soon()
 
-    def _button(self, label: str, action: Any, primary: bool = False) -> Any:
-        def guarded(_: object) -> None:
-            try:
-                action()
-            except (InputError, OSError) as error:
-                self._say("warn", "Not done.", explained(error))
-
-        return button(label, primary, on_click=guarded)
-
-    def _say(self, tone: str, title: str, text: str, **more: Any) -> None:
-        self.status.content = {"tone": tone, "title": title, "text": text, **more}
-
     def _say_checked(self) -> None:
         checks, result = self.workspace.checks, self.workspace.result
         needed = [
@@ -132,13 +123,13 @@ class ValidatePage:
             *["permutations"] * bool(self.options["permutations"].value),
         ]
         if not checks.keys() >= set(needed):
-            self._say("", "Partly checked.", "Run checks does the rest.")
+            self.status.say("", "Partly checked.", "Run checks does the rest.")
         elif result and not result.converged:
-            self._say(
+            self.status.say(
                 "warn", "Checked, but the fit is rough.", f"It has not converged. {self._about()}"
             )
         else:
-            self._say("good", "Checked.", self._about())
+            self.status.say("good", "Checked.", self._about())
 
     def _about(self) -> str:
         tried = self.workspace.history.count
@@ -165,7 +156,7 @@ class ValidatePage:
 
     def _stop(self) -> None:
         self._cancel()
-        self._say("warn", "Stopped.", "Run checks goes on from the fits that have finished.")
+        self.status.say("warn", "Stopped.", "Run checks goes on from the fits that have finished.")
 
     def _poll_soon(self) -> None:
         if not self._polling:
@@ -179,9 +170,9 @@ class ValidatePage:
         workspace.poll(unfinished=False)
         if self._wanted and workspace.problem:
             self._wanted = False
-            self._say("warn", "Cannot fit.", workspace.problem)
+            self.status.say("warn", "Cannot fit.", workspace.problem)
         elif self._wanted and workspace.progress:
-            self._say("", "Waiting for the fit…", "", done=round(workspace.progress.done, 2))
+            self.status.say("", "Waiting for the fit…", "", done=round(workspace.progress.done, 2))
         elif self._wanted:
             self._start()
         if self._run:
@@ -211,11 +202,13 @@ class ValidatePage:
         if not done:
             stage = "Cross-validating" if not latest else "Varying the priors"
             stage = "Shuffling and tuning" if latest and "findings" in latest else stage
-            self._say("", f"{stage}…", time_left(run.progress), done=round(run.progress.done, 2))
+            self.status.say(
+                "", f"{stage}…", time_left(run.progress), done=round(run.progress.done, 2)
+            )
             return
         self._run = None
         if run.error:
-            self._say("warn", "Cannot validate.", explained(run.error))
+            self.status.say("warn", "Cannot validate.", explained(run.error))
         else:
             self._say_checked()
 
@@ -256,7 +249,7 @@ class ValidatePage:
         self.workspace.page = "model"
 
     def _save(self) -> None:
-        self._say(
+        self.status.say(
             "good", "Saved.", f"The result and its checks are in {save_current(self.workspace)}"
         )
 

@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 import panel as pn
 
-from neurolocus.app.components import PLAIN, Slider, Status, button, column, row, select, time_left
+from neurolocus.app.components import (
+    PLAIN,
+    Slider,
+    Status,
+    column,
+    row,
+    select,
+    time_left,
+    typed_number,
+    typed_path,
+)
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.voxels_views import VoxelViews
 from neurolocus.app.state import explained
@@ -34,13 +44,6 @@ OPERATORS = {
     "Identity": "identity",
     "The paper's recipe": "published",
 }
-
-
-def _number(widget: Any) -> float | None:
-    try:
-        return float(widget.value.replace(",", ".")) if widget.value.strip() else None
-    except ValueError:
-        raise InputError(f"{widget.label}: '{widget.value}' is not a number.") from None
 
 
 def _as_covariates(study: Study) -> Study:
@@ -71,7 +74,7 @@ class VoxelsPage:
 
         declared = VoxelwiseSettings.param
         self.path = pn.widgets.TextInput(placeholder="Study or result folder", **PLAIN)
-        self.path.param.watch(self._guarded(self._open_typed), "enter_pressed")
+        self.path.param.watch(lambda _: self.status.attempt(self._open_typed), "enter_pressed")
         self.operator = select(declared.operator.label, OPERATORS)
         self.numbers = {
             name: pn.widgets.TextInput(label=declared[name].label, placeholder="Not set", **PLAIN)
@@ -99,14 +102,14 @@ class VoxelsPage:
         )
         demo = self._source
         sources = (
-            button("Open", on_click=self._guarded(self._open_typed)),
-            button("Demo", on_click=self._guarded(lambda: self._start(demo, VoxelwiseSettings()))),
+            self.status.button("Open", self._open_typed),
+            self.status.button("Demo", lambda: self._start(demo, VoxelwiseSettings())),
         )
         actions = (
-            button("Run", True, on_click=self._guarded(self._rerun)),
-            button("Save result", on_click=self._guarded(self._save)),
+            self.status.button("Run", self._rerun, primary=True),
+            self.status.button("Save result", self._save),
         )
-        borrow = button("Use the Study page’s regions", on_click=self._guarded(self._use_study))
+        borrow = self.status.button("Use the Study page’s regions", self._use_study)
         options = (self.operator, *self.numbers.values(), self.exact)
         frame.fill({
             "voxel_status": self.status,
@@ -118,9 +121,9 @@ class VoxelsPage:
         for field in ("cell", "fdr"):
             self.link.on_change(field, self._on_link)
         launched = frame.workspace.voxel_path
-        self._guarded(
+        self.status.attempt(
             lambda: self._open(launched) if launched else self._start(demo, self._settings)
-        )(None)
+        )
 
     def show(self) -> None:
         """Nothing to do: the page follows its own study only."""
@@ -132,21 +135,8 @@ class VoxelsPage:
         for field in ("cell", "fdr"):
             self.link.remove_on_change(field, self._on_link)
 
-    def _guarded(self, action: Callable[[], None]) -> Callable[[object], None]:
-        def guarded(_: object) -> None:
-            try:
-                action()
-            except (InputError, OSError) as error:
-                self._say("warn", "Nothing was changed.", explained(error))
-
-        return guarded
-
-    def _say(self, tone: str, title: str, text: str, **more: Any) -> None:
-        self.status.content = {"tone": tone, "title": title, "text": text, **more}
-
     def _open_typed(self) -> None:
-        typed = (self.path.value_input or self.path.value).strip().strip("\"'")
-        self._open(Path(typed).expanduser().resolve())
+        self._open(typed_path(self.path))
 
     def _open(self, path: Path) -> None:
         path = path.parent if path.name == RESULT_NAME else path
@@ -168,8 +158,9 @@ class VoxelsPage:
 
     def _rerun(self) -> None:
         published = self.operator.value == "published"
-        changes = {name: _number(widget) for name, widget in self.numbers.items()}
-        changes["variance"] = changes["variance"] or VoxelwiseSettings.variance
+        changes = {name: typed_number(field) for name, field in self.numbers.items()}
+        if changes["variance"] is None:
+            changes["variance"] = VoxelwiseSettings.variance
         settings = self._settings.replace(
             model="published" if published else "robust", exact=self.exact.value,
             operator="auto" if published else self.operator.value, fdr=self.link.fdr, **changes,
@@ -208,14 +199,14 @@ class VoxelsPage:
                     if latest
                     else "Reading and testing; the first run also compiles."
                 )
-                self._say(
+                self.status.say(
                     "", "Working…", time_left(run.progress) + text, done=round(run.progress.done, 2)
                 )
                 self.frame.document.add_timeout_callback(lambda: self._poll(run), POLL_MS)
             elif run.error:
-                self._say("warn", "Cannot analyse.", explained(run.error))
+                self.status.say("warn", "Cannot analyse.", explained(run.error))
             elif not latest:
-                self._say("warn", "Stopped", "before there was anything to show.")
+                self.status.say("warn", "Stopped", "before there was anything to show.")
             else:
                 self._describe()
 
@@ -257,7 +248,7 @@ class VoxelsPage:
         result, whole = self.result, self.result.finished.all()
         how = "Every model was enumerated." if result.exact else "Models were sampled."
         text = f"{result.summary(self.link.fdr)} {how if whole else result.notes[0]}"
-        self._say(
+        self.status.say(
             "good" if result.converged else "warn", "Done." if whole else "Stopped early.", text
         )
 
@@ -266,4 +257,4 @@ class VoxelsPage:
             raise InputError("Wait for the analysis to finish, or stop it.")
         folder = unused_folder(self._source[1] or Path.cwd())
         save_result(self.result.select(self.link.fdr), folder)
-        self._say("good", "Saved.", f"The tables and maps are in {folder}")
+        self.status.say("good", "Saved.", f"The tables and maps are in {folder}")
