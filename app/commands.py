@@ -62,6 +62,8 @@ def _config(arguments: Namespace) -> "Config":
     config.quality = config.quality.replace(**given(arguments, QualitySettings))
     config.validation = config.validation.replace(**given(arguments, type(config.validation)))
     config.joint = config.joint.replace(**changes)
+    if config.method != "joint" and not config.study.group:
+        raise InputError(f"{arguments.config} is for `neurolocus {config.method}`.")
     if not config.study.group:
         raise InputError("Name the column that holds the diagnosis with --group.")
     return config

@@ -54,12 +54,15 @@ class Design:
         found = {name: confounds[name][self.codes(confounds, name) < 0] for name in self.levels}
         return {name: values.unique().tolist() for name, values in found.items() if len(values)}
 
+    def standardised(self, confounds: pd.DataFrame, name: str) -> np.ndarray:
+        if confounds[name].dtype.kind not in "fiu":
+            raise InputError(f"The confound '{name}' held numbers in training, but has text.")
+        mean, sd = self.scales[name]
+        return (confounds[[name]].to_numpy(float) - mean) / sd
+
     def matrix(self, confounds: pd.DataFrame) -> np.ndarray:
         columns = [np.ones((len(confounds), 1))]
-        for name, (mean, sd) in self.scales.items():
-            if confounds[name].dtype.kind not in "fiu":
-                raise InputError(f"The confound '{name}' held numbers in training, but has text.")
-            columns.append((confounds[[name]].to_numpy(float) - mean) / sd)
+        columns += [self.standardised(confounds, name) for name in self.scales]
         for name, levels in self.levels.items():
             # Code -1 takes the last row: a level that training never saw counts as the average one.
             rows = np.vstack([np.eye(len(levels)), np.full(len(levels), 1 / len(levels))])
@@ -70,6 +73,40 @@ class Design:
 def _basis(matrix: np.ndarray) -> np.ndarray:
     left, values, _ = np.linalg.svd(matrix, full_matrices=False)
     return left[:, values > 1e-9 * values[0]]
+
+
+def _independent_columns(unit: np.ndarray, freedom: float) -> float:
+    """How many independent regions these correlated ones are worth, for judging a variance."""
+    gram = unit.T @ unit if unit.shape[1] < len(unit) else unit @ unit.T
+    mean_square = np.sum(gram**2) / max(np.trace(gram) ** 2, 1e-300)
+    return 1 / max(mean_square - 1 / freedom, 1 / unit.shape[1])
+
+
+def _level_factors(
+    residuals: np.ndarray, member: np.ndarray, freedom: np.ndarray, regions: float
+) -> np.ndarray:
+    """Each region's is shrunk toward the level's own over all regions: a noisy scanner is noisy
+    everywhere, which a small site's few subjects cannot show in any one region."""
+    squares, df = member.T @ residuals**2, (freedom @ member)[:, None]
+    squares /= np.maximum(squares.sum(axis=0) / freedom.sum(), 1e-300)
+    overall = regions * squares.mean(axis=1, keepdims=True) + POOLING_DF
+    overall /= regions * df + POOLING_DF
+    return np.sqrt((squares + POOLING_DF * overall) / (df + POOLING_DF))
+
+
+def _log_sd_slopes(
+    residuals: np.ndarray, amounts: np.ndarray, freedom: np.ndarray, regions: float
+) -> np.ndarray:
+    """The regions' common slope plus each one's departure, as far as either exceeds noise."""
+    sizes = np.abs(residuals / np.sqrt(np.maximum(freedom, 0.05))[:, None]).clip(max=5)
+    sizes = sizes / np.maximum(sizes.mean(axis=0), 1e-150) - 1
+    amounts = amounts[:, 0] - amounts.mean()
+    squares = max(amounts @ amounts, 1e-12)
+    slopes, noise = amounts @ sizes / squares, np.mean(sizes**2) / squares
+    common = slopes.mean()
+    kept_common = max(0.0, 1 - 2 * noise / regions / max(common**2, 1e-300))
+    kept_own = max(0.0, 1 - noise / max(slopes.var(), 1e-300))
+    return kept_common * common + kept_own * (slopes - common)
 
 
 class Adjustment:
@@ -103,7 +140,7 @@ class Adjustment:
         self._left = left
         self.share_left = (people - rank + 1) / people
 
-    def _residuals(self, values: np.ndarray) -> np.ndarray:
+    def residuals(self, values: np.ndarray) -> np.ndarray:
         both = np.hstack([self.basis, self.free_contrasts])
         return values - both @ (both.T @ values)
 
@@ -112,39 +149,49 @@ class Adjustment:
 
         A plain comparison of the groups then has the t statistic of the full regression.
         """
-        return self._residuals(values) + self.contrasts @ (self.free_contrasts.T @ values)
+        return self.residuals(values) + self.contrasts @ (self.free_contrasts.T @ values)
 
     def slopes(self, values: np.ndarray) -> np.ndarray:
         """Coefficients on the confounds alone, which a subject of unknown group can use."""
         return np.linalg.lstsq(self.matrix, values, rcond=1e-9)[0]
 
-    def level_scales(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        """Per categorical confound, each level's residual SD over the pooled one."""
-        residuals = self._residuals(values)
+    def spreads(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """How each confound changes each region's residual SD.
+
+        A categorical one has a factor per level, and a numeric one a slope of log SD.
+        """
+        residuals = self.residuals(values)
+        residuals /= np.maximum(residuals.std(axis=0), 1e-150)
         freedom = 1 - (self.basis**2).sum(axis=1) - (self.free_contrasts**2).sum(axis=1)
-        scales = {}
-        for name, levels in self.design.levels.items():
-            member = np.eye(len(levels))[self.design.codes(self.confounds, name)]
-            squares = member.T @ residuals**2
-            pooled = np.maximum(squares.sum(axis=0) / freedom.sum(), 1e-300)
-            shrunk = (squares / pooled + POOLING_DF) / (freedom @ member + POOLING_DF)[:, None]
-            scales[name] = np.sqrt(shrunk)
-            residuals = residuals / (member @ scales[name])
-        return scales
+        regions = _independent_columns(residuals, freedom.sum())
+        spreads: dict[str, np.ndarray] = {}
+        for name in [*self.design.levels, *self.design.scales]:
+            if name in self.design.levels:
+                member = np.eye(len(self.design.levels[name]))[
+                    self.design.codes(self.confounds, name)
+                ]
+                spreads[name] = _level_factors(residuals, member, freedom, regions)
+            else:
+                amounts = self.design.standardised(self.confounds, name).clip(-3, 3)
+                spreads[name] = _log_sd_slopes(residuals, amounts, freedom, regions)
+            residuals = self.rescaled(residuals, self.confounds, {name: spreads[name]})
+        return spreads
 
     def rescaled(
-        self, values: np.ndarray, confounds: pd.DataFrame, scales: dict[str, np.ndarray]
+        self, values: np.ndarray, confounds: pd.DataFrame, spreads: dict[str, np.ndarray]
     ) -> np.ndarray:
-        for name, scale in scales.items():
-            values = (
-                values
-                / np.pad(scale, [(0, 1), (0, 0)], constant_values=1)[
-                    self.design.codes(confounds, name)
-                ]
-            )
+        for name, spread in spreads.items():
+            if name in self.design.levels:
+                # Code -1, a level that training never saw, takes the added row.
+                factors = np.pad(spread, [(0, 1), (0, 0)], constant_values=1)
+                values = values / factors[self.design.codes(confounds, name)]
+            else:
+                values = values / np.exp(
+                    self.design.standardised(confounds, name).clip(-3, 3) * spread
+                )
         return values
 
     def without_confounds_only(self, values: np.ndarray) -> np.ndarray:
         """Remove the confounds' part of the full regression, and keep the groups' part whole."""
         effects = np.linalg.lstsq(self._left, values, rcond=None)[0]
-        return self._residuals(values) + self.contrasts @ effects
+        return self.residuals(values) + self.contrasts @ effects

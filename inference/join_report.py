@@ -6,6 +6,7 @@ from typing import Any
 from neurolocus.inference.errors import counted, listing
 from neurolocus.inference.study import Study
 
+MOST_REASONS = 15
 _NOUNS = {"subject": "subject", "region": "region", "snp": "SNP"}
 
 
@@ -48,11 +49,13 @@ def join_lines(study: Study, **sizes_analysed: int) -> list[str]:
         lines.append(f"'{report['patient']}' is taken as patient.")
     if report["adjusted_for"]:
         lines.append(f"Adjusted for {', '.join(report['adjusted_for'])}.")
-    for part in report["left_out"]:
+    for part in report["left_out"][:MOST_REASONS]:
         groups = _by_group(part["by_group"])
         more = " and others" if part["count"] > len(part["examples"]) > 2 else ""
         lines.append(
             f"Left out, {part['reason']}: {counted(part['count'], _NOUNS[part['kind']])}{groups}: "
             f"{listing(part['examples'])}{more}."
         )
+    if rest := sum(part["count"] for part in report["left_out"][MOST_REASONS:]):
+        lines.append(f"Left out for other reasons, which run.json gives: {rest:,} more.")
     return lines + study.notes

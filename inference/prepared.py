@@ -15,7 +15,7 @@ from neurolocus.inference.network import nearest_network
 from neurolocus.inference.quality import too_incomplete
 from neurolocus.inference.region_names import region_key
 from neurolocus.inference.study import Study
-from neurolocus.inference.transforms import placed, transformed
+from neurolocus.inference.transforms import far_from_normal, placed, transformed
 
 
 class Matrices(NamedTuple):
@@ -103,9 +103,9 @@ class Prepared:
 
     @cached_property
     def for_selection(self) -> Matrices:
-        x, z = self.values, self.z
+        x, z = self._to_adjust, self.z
         if adjust := self.adjustment:
-            x = adjust.rescaled(adjust.without_confounds_only(x), adjust.confounds, self._scales)
+            x = adjust.rescaled(adjust.without_confounds_only(x), adjust.confounds, self._spreads)
             x, z = adjust.keeping_groups(x), adjust.keeping_groups(z)
         return Matrices(self._transformed(x), z)
 
@@ -139,6 +139,8 @@ class Prepared:
             called = self.genes.weighted(called) > 0.8
         x = np.where(np.isnan(x), self.medians, x)
         if self.adjustment:
+            odd = self._irregular
+            x[:, odd] = placed(x[:, odd], self.values[:, odd], self._to_adjust[:, odd], "rank")
             x, z = self._adjusted(x, z, self._new_confounds(new, strict))
         x = placed(x, self._label_free.x, self.for_prediction.x, self.transform)
         return Matrices(x, z), called, usable
@@ -151,26 +153,43 @@ class Prepared:
         return transformed(x, self.transform, self.study.ids, self.study.features.columns)
 
     @cached_property
-    def _scales(self) -> dict[str, np.ndarray]:
+    def _irregular(self) -> np.ndarray:
+        """Regions that are ranked before adjustment as well as after.
+
+        An outlier, or a pile of zeros, leaves most residuals ordered by the confounds alone, and
+        ranking those would turn an age gap into a group difference.
+        """
+        if not (self.adjustment and self.transform == "rank"):
+            return np.zeros(self.values.shape[1], bool)
+        return far_from_normal(self.values, self.adjustment.residuals(self.values))
+
+    @cached_property
+    def _to_adjust(self) -> np.ndarray:
+        if not self._irregular.any():
+            return self.values
+        return np.where(self._irregular, self._transformed(self.values), self.values)
+
+    @cached_property
+    def _spreads(self) -> dict[str, np.ndarray]:
         assert self.adjustment
-        return self.adjustment.level_scales(self.values)
+        return self.adjustment.spreads(self._to_adjust)
 
     @cached_property
     def _slopes(self) -> Matrices:
         assert self.adjustment
-        return Matrices(self.adjustment.slopes(self.values), self.adjustment.slopes(self.z))
+        return Matrices(self.adjustment.slopes(self._to_adjust), self.adjustment.slopes(self.z))
 
     def _adjusted(self, x: np.ndarray, z: np.ndarray, confounds: pd.DataFrame) -> Matrices:
         assert self.adjustment
         design = self.adjustment.design.matrix(confounds)
-        x = self.adjustment.rescaled(x - design @ self._slopes.x, confounds, self._scales)
+        x = self.adjustment.rescaled(x - design @ self._slopes.x, confounds, self._spreads)
         return Matrices(x, z - design @ self._slopes.z)
 
     @cached_property
     def _label_free(self) -> Matrices:
         if not self.adjustment:
             return Matrices(self.values, self.z)
-        return self._adjusted(self.values, self.z, self.adjustment.confounds)
+        return self._adjusted(self._to_adjust, self.z, self.adjustment.confounds)
 
     def _new_values(self, new: Study) -> np.ndarray:
         regions = self.study.features.columns

@@ -46,3 +46,12 @@ def placed(new: np.ndarray, values: np.ndarray, scores: np.ndarray, transform: s
         knots, knot_of, ties = np.unique(values[:, j], return_inverse=True, return_counts=True)
         result[:, j] = np.interp(new[:, j], knots, np.bincount(knot_of, scores[:, j]) / ties)
     return result
+
+
+def far_from_normal(values: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Per column: a tenth of the values are tied, or the residuals are skewed or heavy-tailed."""
+    ordered, run = np.sort(values, axis=0), max(len(values) // 10, 2)
+    unit = residuals / np.maximum(residuals.std(axis=0), 1e-150)
+    squares = unit**2
+    skewed, heavy = np.abs((squares * unit).mean(axis=0)) > 0.7, (squares**2).mean(axis=0) > 5
+    return (ordered[run:] == ordered[:-run]).any(axis=0) | skewed | heavy

@@ -11,7 +11,7 @@ from neurolocus.inference.prepared import Prepared
 from neurolocus.inference.quality import screen
 
 
-def confounded(rng, people, sites, shift=0.0, regions=68):
+def confounded(rng, people, sites, shift=0.0, regions=68, widest=1.45, ageing=0.0):
     """Patients are 1 SD older, and come more often from the sites with wider spread."""
     patient = np.arange(people) % 2
     lean = np.linspace(0.2, 0.8, sites)
@@ -19,7 +19,9 @@ def confounded(rng, people, sites, shift=0.0, regions=68):
         [rng.choice(sites, p=w / w.sum()) for w in np.where(patient[:, None], lean, 1 - lean)]
     )
     age = 40 + 10 * (rng.standard_normal(people) + patient)
-    spread = np.geomspace(0.7, 1.45, sites)[site, None]
+    spread = np.geomspace(0.7, widest, sites)[site, None] * np.exp(
+        ageing * (age[:, None] - 45) / 10
+    )
     x = equicorrelated(rng, people, regions, 0.4) * spread
     x += rng.normal(0, 1, (sites, regions))[site] + np.outer(age, rng.uniform(0.03, 0.1, regions))
     x[:, :5] += shift * patient[:, None]
@@ -37,6 +39,38 @@ def test_groups_that_differ_only_through_age_and_site(people, sites):
     assert (
         averaged(f"Confounded, {people} people, {sites} sites", one_study)["false regions"] <= 0.15
     )
+
+
+@pytest.mark.parametrize(("sites", "spread"), [(17, {"widest": 2.1}), (4, {"ageing": 0.25})])
+def test_spread_that_follows_small_sites_or_age(sites, spread):
+    def one_study(rng):
+        x, groups, confounds = confounded(rng, 174, sites, **spread)
+        return {
+            "false regions": len(fit_joint(Study(x, groups, confounds=confounds)).selected_regions)
+        }
+
+    assert (
+        averaged(f"Confounded spread, {sites} sites, {spread}", one_study)["false regions"] <= 0.15
+    )
+
+
+@pytest.mark.parametrize("shape", ["mostly zeros", "one outlier"])
+def test_irregular_regions_do_not_inherit_an_age_gap(shape):
+    def one_study(rng):
+        _, groups, confounds = confounded(rng, 174, 2)
+        x = equicorrelated(rng, 174, 68, 0.3)
+        x = np.expm1((x - 1).clip(0)) if shape == "mostly zeros" else x + 1e3 * np.eye(174, 1)
+        result = fit_joint(Study(table(x), groups, confounds=confounds))
+        return {"false regions": len(result.selected_regions)}
+
+    assert averaged(f"Adjusted, {shape}", one_study, 50)["false regions"] <= 0.15
+
+
+def test_a_real_difference_in_spread_survives_adjustment():
+    x, groups, confounds = confounded(np.random.default_rng(0), 400, 4)
+    x["r0"] += 2 * np.random.default_rng(1).standard_normal(400) * (groups == "patient")
+    regions = fit_joint(Study(x, groups, confounds=confounds)).regions
+    assert regions.query("selected")[["region", "differs_in"]].values.tolist() == [["r0", "spread"]]
 
 
 def test_the_same_groups_differ_until_adjusted():
@@ -68,7 +102,7 @@ def test_a_plain_comparison_of_adjusted_values_has_the_full_regressions_t():
     design = np.column_stack([np.ones(80), confounds["age"], patient])
     slopes, squares = np.linalg.lstsq(design, x, rcond=None)[:2]
     expected = slopes[2] / np.sqrt(squares / 77 * np.linalg.inv(design.T @ design)[2, 2])
-    adjusted = data.for_selection.x
+    adjusted = data.adjustment.keeping_groups(x.to_numpy())
     plain = stats.ttest_ind(adjusted[patient], adjusted[~patient]).statistic
     np.testing.assert_allclose(plain * np.sqrt(77 / 78), expected)
     assert data.adjustment.r2 == pytest.approx(np.corrcoef(confounds["age"], patient)[0, 1] ** 2)
@@ -80,7 +114,7 @@ def test_three_groups_keep_the_full_regressions_f():
     age = rng.standard_normal(90) + codes
     x = table(rng.standard_normal((90, 2)) + age[:, None] + 0.5 * (codes == 1)[:, None])
     study = Study(x, pd.Series(codes), confounds=pd.DataFrame({"age": age}))
-    adjusted = Prepared(screen(study), "center").for_selection.x
+    adjusted = Prepared(screen(study), "center").adjustment.keeping_groups(x.to_numpy())
     small = np.column_stack([np.ones(90), age])
     null, full = (
         np.linalg.lstsq(d, x)[1] for d in (small, np.column_stack([small, codes == 1, codes == 2]))

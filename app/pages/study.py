@@ -115,9 +115,9 @@ class StudyPage:
         self._propose(study.files or StudyFiles(), folder)
         self.form.show_quality(study.quality)
         self._loaded_files = self.form.files().values()
-        self.status.say(
-            "good", f"{opened.name} is open.", "Look it over below, or go to the Model page."
-        )
+        text = "Look it over below, or go to the Model page."
+        text = text if study.files else "It has no files to set up. Open a folder to use your own."
+        self.status.say("good", f"{opened.name} is open.", text)
 
     def _follow_selection(self) -> None:
         if self.views and self._shown is self.workspace.opened and self.workspace.page == "study":
