@@ -12,7 +12,9 @@ from neurolocus.inference.joint.settings import PRESETS, JointSettings
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 from neurolocus.inference.validation.settings import ValidationSettings
 from neurolocus.inference.voxelwise.settings import VoxelwiseSettings
+from neurolocus.viewers.report.settings import ReportSettings
 
+NEW_SUBJECT_OPTIONS = ("features", "genotypes", "subjects", "id", "images")
 IMAGE_OPTIONS = ("subjects", "id", "images", "atlas", "labels", "summary", "zero_is_missing")
 JOINT_OPTIONS = tuple(name for name in StudyFiles.declared() if name != "covariates")
 VOXEL_OPTIONS = (
@@ -89,10 +91,20 @@ def build_parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "Give new subjects a probability for each group.", "FILE.csv")
     predict.add_argument("result", type=Path, metavar="RESULT")
-    add_options(
-        predict, "new subjects", StudyFiles, ("features", "genotypes", "subjects", "id", "images")
-    )
+    add_options(predict, "new subjects", StudyFiles, NEW_SUBJECT_OPTIONS)
     add_options(predict, "model", JointSettings, ["prevalence"])
+
+    report = command("report", "Write a result as one page for clinicians.", "FILE.html")
+    report.add_argument("result", type=Path, metavar="RESULT")
+    report.add_argument(
+        "--export", type=Path, metavar="DIR", help="Also write the figures, tables and maps."
+    )
+    report.add_argument(
+        "--sensitivity", action="store_true", help="Vary the priors first, if that was not done."
+    )
+    report.add_argument("--person", metavar="ID", help="Which new subject, if there are several.")
+    add_options(report, "report", ReportSettings)
+    add_options(report, "one person against the cohort", StudyFiles, NEW_SUBJECT_OPTIONS)
 
     extract = command("extract", "Summarise subjects' maps by atlas region.", "FILE.csv")
     add_options(extract, "images", StudyFiles, IMAGE_OPTIONS)

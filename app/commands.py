@@ -195,6 +195,15 @@ def predict(arguments: Namespace) -> None:
     )
 
 
+def report(arguments: Namespace) -> None:
+    from neurolocus.app.reporting import report_command
+
+    with _progress("Working (the first run compiles)") as show:
+        notes, lines = report_command(arguments, show)
+    _say(*notes)
+    print(*lines, sep="\n")
+
+
 def extract(arguments: Namespace) -> None:
     from neurolocus.inference.io.studies import extract_files
     from neurolocus.inference.io.writing import check_new_file, csv_text, write_text

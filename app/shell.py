@@ -16,7 +16,13 @@ from neurolocus.assets import asset_text
 from neurolocus.inference.errors import counted
 from neurolocus.viewers.link import Link
 
-PAGES = {"study": "Study", "model": "Model", "validate": "Validate", "voxels": "Voxel maps"}
+PAGES = {
+    "study": "Study",
+    "model": "Model",
+    "validate": "Validate",
+    "voxels": "Voxel maps",
+    "present": "Present",
+}
 
 
 def _about(workspace: Workspace) -> list[tuple[str, ...]]:
@@ -25,7 +31,8 @@ def _about(workspace: Workspace) -> list[tuple[str, ...]]:
     snps = len(study.snp_names)
     if workspace.page == "voxels":
         title, snps = workspace.voxel_title, 0
-    if title is None:
+    # The Present page may show any of the analyses, and describes its own.
+    if title is None or workspace.page == "present":
         return []
     name, subjects, regions, simulated = title
     sizes = [

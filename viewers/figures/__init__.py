@@ -1,0 +1,1 @@
+"""Still figures for the report and for papers, drawn with Matplotlib."""
