@@ -26,6 +26,10 @@ from neurolocus.inference.validation.folds import splits
 from neurolocus.inference.validation.quick import Steps, fit_steps
 from neurolocus.inference.validation.settings import ValidationSettings
 
+METHOD_OF_PAGE = {"voxels": "voxelwise", "activation": "multilevel"} | dict.fromkeys(
+    ("study", "model", "validate"), "joint"
+)
+
 
 class Opened(NamedTuple):
     """A study that has passed quality control, and any result that came with it."""
@@ -43,6 +47,13 @@ class Opened(NamedTuple):
     def home(self) -> Path | None:
         """Its folder, unless that goes when the tab closes."""
         return None if self.uploaded else self.folder
+
+
+class Shown(NamedTuple):
+    """What the Voxel maps or the Activation page shows, with its thresholds applied."""
+
+    name: str
+    result: Any
 
 
 def as_thresholds(result: JointResult) -> JointSettings:
@@ -70,6 +81,8 @@ class Workspace(param.Parameterized):
     problem = param.String("", doc="Why the current settings cannot be fitted.")
     page = param.String("model")
     voxel_title = param.Tuple(None, length=4, doc="Name, subjects, regions, and if simulated.")
+    others = param.Dict({}, doc="A `Shown` for each method besides the joint model.")
+    last_method = param.String("joint", doc="The analysis that was last looked at.")
     on_screen = param.Boolean(False, doc="Whether the browser has drawn its first screen.")
 
     def __init__(
@@ -81,6 +94,10 @@ class Workspace(param.Parameterized):
         self.history = History()
         self._runs: dict[str, Run[Any]] = {}
         self.open(opened, "study" if unconfirmed else "voxels" if voxel_path else "model")
+
+    @param.depends("page", watch=True)
+    def _note_method(self) -> None:
+        self.last_method = METHOD_OF_PAGE.get(self.page, self.last_method)
 
     @property
     def busy(self) -> bool:

@@ -76,7 +76,8 @@ class Study:
     the tables in messages.
 
     The voxel-wise analysis tests `covariates` and `genotypes`, on `features` or on `images`: a
-    path or a nibabel image per subject.
+    path or a nibabel image per subject. For the multilevel analysis each of `images` is an effect
+    map, an `EffectMap` or a `BoldRun`, or a list of them, and `mask` is an image of where to look.
     """
 
     def __init__(
@@ -89,6 +90,7 @@ class Study:
         *,
         images: pd.Series | None = None,
         covariates: pd.DataFrame | None = None,
+        mask: object = None,
         case: Hashable | None = None,
         atlas: Atlas | str | None = None,
         alleles: pd.DataFrame | None = None,
@@ -102,7 +104,7 @@ class Study:
         names = {name: name for name in ("features", "groups", "genotypes", "confounds", "network")}
         names |= sources or {}
         self.quality = quality.replace() if quality else QualitySettings()
-        self.simulated = simulated
+        self.simulated, self.mask = simulated, mask
         self.files: StudyFiles | None = None
         self.example_image: Path | None = None
         self.hashes: dict[str, str] = {}

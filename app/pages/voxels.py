@@ -20,7 +20,7 @@ from neurolocus.app.components import (
 )
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.voxels_views import VoxelViews
-from neurolocus.app.state import explained
+from neurolocus.app.state import Shown, explained
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.io.config import RESULT_NAME, read_config
 from neurolocus.inference.io.folders import is_result, unused_folder
@@ -242,6 +242,8 @@ class VoxelsPage:
     def _draw(self) -> None:
         if self.views and self.result:
             self.views.show(self.result, running=bool(self._run))
+            shown = Shown(self._source[0], self.result.select(self.link.fdr))
+            self.frame.workspace.others = self.frame.workspace.others | {"voxelwise": shown}
 
     def _describe(self) -> None:
         assert self.result

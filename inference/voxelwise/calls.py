@@ -22,21 +22,6 @@ def p_values(estimate: np.ndarray, error: np.ndarray, df: int) -> np.ndarray:
     return 2 * stdtr(df, -np.abs(estimate) / np.maximum(error, 1e-30))
 
 
-def q_values(p: np.ndarray, correction: str) -> np.ndarray:
-    """Benjamini-Hochberg or Bonferroni, over every p that is not NaN."""
-    q, tested = np.full(p.shape, np.nan, p.dtype), ~np.isnan(p)
-    values = p[tested]
-    if correction == "bonferroni":
-        q[tested] = values * len(values)
-    else:
-        order = np.argsort(values)[::-1]
-        values[order] = np.minimum.accumulate(
-            values[order] * len(values) / np.arange(len(values), 0, -1)
-        )
-        q[tested] = values
-    return np.minimum(q, 1)
-
-
 def _permutation_p(design: Design, j: int, sets: list[Components], seed: list[int]) -> float:
     """The same statistic with covariate j shuffled: a few carriers' outliers defeat the t test."""
     rng, column = np.random.default_rng(seed), design.values.iloc[:, j].to_numpy()

@@ -10,10 +10,11 @@ import numpy as np
 
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.running import Progress, Run, threads
+from neurolocus.inference.selection import q_values
 from neurolocus.inference.study import Study
 from neurolocus.inference.tasks import Answer, Task, run_tasks
 from neurolocus.inference.voxelwise.averaging import Problem, enumerated, sampled
-from neurolocus.inference.voxelwise.calls import least_squares, p_values, q_values, region_p
+from neurolocus.inference.voxelwise.calls import least_squares, p_values, region_p
 from neurolocus.inference.voxelwise.components import Region
 from neurolocus.inference.voxelwise.design import FEW_CARRIERS, Design, build_design, complete
 from neurolocus.inference.voxelwise.kernel.enumeration import BLOCK, MOST_COVARIATES
