@@ -9,6 +9,7 @@ from pathlib import Path
 from neurolocus.app.options import add_options
 from neurolocus.inference.errors import InputError, describe
 from neurolocus.inference.joint.settings import PRESETS, JointSettings
+from neurolocus.inference.multilevel.settings import MultilevelSettings
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 from neurolocus.inference.validation.settings import ValidationSettings
 from neurolocus.inference.voxelwise.settings import VoxelwiseSettings
@@ -16,7 +17,15 @@ from neurolocus.viewers.report.settings import ReportSettings
 
 NEW_SUBJECT_OPTIONS = ("features", "genotypes", "subjects", "id", "images")
 IMAGE_OPTIONS = ("subjects", "id", "images", "atlas", "labels", "summary", "zero_is_missing")
-JOINT_OPTIONS = tuple(name for name in StudyFiles.declared() if name != "covariates")
+SCAN_OPTIONS = (
+    "effects", "variances", "bold", "events", "confounds", "bids", "derivatives", "task", "space",
+    "mask", "covariates",
+)  # fmt: skip
+JOINT_OPTIONS = tuple(name for name in StudyFiles.declared() if name not in SCAN_OPTIONS)
+MULTILEVEL_OPTIONS = (
+    *SCAN_OPTIONS, "subjects", "id", "group", "case", "categorical", "genotypes", "snps", "atlas",
+    "labels", "simulated",
+)  # fmt: skip
 VOXEL_OPTIONS = (
     "subjects", "id", "images", "atlas", "labels", "features", "covariates", "genotypes", "snps",
     "genes", "adjust", "categorical", "simulated",
@@ -57,7 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "Write a simulated study, its truth and a study.toml.")
     demo.add_argument("folder", type=Path, metavar="DIR")
-    demo.add_argument("--kind", choices=["joint", "voxelwise"], default="joint")
+    demo.add_argument("--kind", choices=["joint", "voxelwise", "multilevel"], default="joint")
 
     def on_a_study(
         name: str, text: str, out: str, options: Sequence[str] = JOINT_OPTIONS
@@ -88,6 +97,15 @@ def build_parser() -> argparse.ArgumentParser:
     _add_executor_options(voxelwise)
     add_options(voxelwise, "quality control", QualitySettings)
     add_options(voxelwise, "model", VoxelwiseSettings)
+
+    multilevel = on_a_study(
+        "multilevel", "Map a group's fMRI effect, from runs or maps.", "DIR", MULTILEVEL_OPTIONS
+    )
+    multilevel.add_argument(
+        "--joint", action="store_true", help="Go on to the joint model, saved in DIR/joint."
+    )
+    _add_executor_options(multilevel)
+    add_options(multilevel, "model", MultilevelSettings)
 
     predict = command("predict", "Give new subjects a probability for each group.", "FILE.csv")
     predict.add_argument("result", type=Path, metavar="RESULT")

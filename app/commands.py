@@ -4,7 +4,8 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from neurolocus.app.options import given
 from neurolocus.inference.errors import InputError
@@ -62,7 +63,7 @@ def _config(arguments: Namespace) -> "Config":
     config.quality = config.quality.replace(**given(arguments, QualitySettings))
     config.validation = config.validation.replace(**given(arguments, type(config.validation)))
     config.joint = config.joint.replace(**changes)
-    if config.method != "joint" and not config.study.group:
+    if config.study.names_scans or (config.method != "joint" and not config.study.group):
         raise InputError(f"{arguments.config} is for `neurolocus {config.method}`.")
     if not config.study.group:
         raise InputError("Name the column that holds the diagnosis with --group.")
@@ -82,11 +83,8 @@ def _study(config: "Config") -> "Study":
 
 def _analyse(arguments: Namespace, start: Callable[..., "Run[JointResult]"]) -> int:
     """`start` takes the study, its config, the executor and a folder for finished tasks."""
-    from neurolocus.inference import save_result
     from neurolocus.inference.io.folders import check_result_folder
-    from neurolocus.inference.joint.wording import findings, verdict
     from neurolocus.inference.tasks import CheckpointFolder, chosen_executor
-    from neurolocus.inference.validation.wording import check_lines
 
     config, out = _config(arguments), arguments.out.resolve()
     check_result_folder(arguments.out, arguments.overwrite)
@@ -107,14 +105,23 @@ def _analyse(arguments: Namespace, start: Callable[..., "Run[JointResult]"]) -> 
         from neurolocus.inference import open_test_set
 
         result.checks["test_set"] = open_test_set(result)
-    save_result(result, arguments.out, arguments.overwrite)
+    status = _save_joint(result, arguments.out, arguments.overwrite)
     if result.checks:
         CheckpointFolder(unfinished).remove()
+    return status
+
+
+def _save_joint(result: "JointResult", out: Path, overwrite: bool) -> int:
+    from neurolocus.inference import save_result
+    from neurolocus.inference.joint.wording import findings, verdict
+    from neurolocus.inference.validation.wording import check_lines
+
+    save_result(result, out, overwrite)
     _say(*result.notes)
     print(
         " ".join(verdict(result)), findings(result), *check_lines(result.checks).values(), sep="\n"
     )
-    print(f"Saved. See it with: neurolocus app {arguments.out}")
+    print(f"Saved. See it with: neurolocus app {out}")
     return 130 if result.ending == "stopped" else 0
 
 
@@ -136,28 +143,64 @@ def sensitivity(arguments: Namespace) -> int:
     return _analyse(arguments, lambda study, config, *more: start(study, config.joint, *more))
 
 
-def voxelwise(arguments: Namespace) -> int:
-    from neurolocus.inference import VoxelwiseSettings, load_study, save_result, start_voxelwise
+def _map(arguments: Namespace, method: str, check: Callable[["Study"], None] | None = None) -> Any:
+    """Run, save and describe the voxel-wise or the multilevel analysis."""
+    from neurolocus import inference
     from neurolocus.inference.io.config import Config, read_config
     from neurolocus.inference.io.folders import check_result_folder
     from neurolocus.inference.tasks import chosen_executor
 
     config = read_config(arguments.config) if arguments.config else Config()
-    settings = config.voxelwise.replace(**given(arguments, VoxelwiseSettings))
-    files = config.study.replace(**given(arguments, StudyFiles))
-    check_result_folder(arguments.out, arguments.overwrite)
-    study = load_study(
-        files, config.quality.replace(**given(arguments, QualitySettings)), voxels=True
+    settings, files, quality = (
+        part.replace(**given(arguments, type(part)))
+        for part in (getattr(config, method), config.study, config.quality)
     )
+    if method == "multilevel" and not files.names_scans:
+        raise InputError("Give --effects, or --bold with --events, or --bids.")
+    if method != "multilevel" and files.names_scans:
+        raise InputError(f"{arguments.config} is for `neurolocus multilevel`.")
+    check_result_folder(arguments.out, arguments.overwrite)
+    study = inference.load_study(files, quality, voxels=True)
+    if check:
+        check(study)
     with (
         chosen_executor(arguments.workers, arguments.scheduler) as executor,
         _progress("Working (the first run compiles)") as show,
     ):
-        result = start_voxelwise(study, settings, executor).wait(lambda p: show(p.done))
-    save_result(result, arguments.out, arguments.overwrite)
+        run = getattr(inference, f"start_{method}")(study, settings, executor)
+        result = run.wait(lambda progress: show(progress.done))
+    inference.save_result(result, arguments.out, arguments.overwrite)
     _say(*result.about["join_lines"], *result.notes)
     print(result.summary(), f"Saved. See it with: neurolocus app {arguments.out}", sep="\n")
-    return 0 if result.finished.all() else 130
+    return result
+
+
+def voxelwise(arguments: Namespace) -> int:
+    return 0 if _map(arguments, "voxelwise").finished.all() else 130
+
+
+def multilevel(arguments: Namespace) -> int:
+    from neurolocus.inference.io.folders import check_result_folder
+    from neurolocus.inference.io.multilevel_store import saved_joint_study
+    from neurolocus.inference.multilevel.result import NO_JOINT
+    from neurolocus.inference.running import threads
+
+    out = arguments.out / "joint"
+
+    def check_joint(study: "Study") -> None:
+        if study.groups is None or not study.atlas:
+            raise InputError(NO_JOINT)
+        check_result_folder(out, arguments.overwrite)
+
+    result = _map(arguments, "multilevel", check_joint if arguments.joint else None)
+    if not arguments.joint:
+        return 0
+    from neurolocus.inference import fit_joint
+
+    study = saved_joint_study(result, arguments.out.resolve())
+    return _save_joint(
+        fit_joint(study, executor=threads(arguments.workers)), out, arguments.overwrite
+    )
 
 
 def lock(arguments: Namespace) -> None:

@@ -1,19 +1,12 @@
 """Command-line options, made from the settings classes."""
 
 import argparse
-import re
 from collections.abc import Collection
 from typing import Any
 
 import param
 
-from neurolocus.inference.settings import File, Files, Names, Settings
-
-
-def split_names(text: str) -> list[str]:
-    # The commas in 22:19,900,000-19,970,000 do not separate names.
-    text = re.sub(r":\d{1,3}(,\d{3})*-\d{1,3}(,\d{3})+", lambda m: m[0].replace(",", ""), text)
-    return [name.strip() for name in text.split(",") if name.strip()]
+from neurolocus.inference.settings import File, Files, Names, Settings, split_names
 
 
 def _form(parameter: param.Parameter) -> dict[str, Any] | None:

@@ -5,10 +5,14 @@ from typing import Any
 
 # Loaded on first use, so that `neurolocus --help` does not wait for pandas and numba.
 _HOMES = {
+    "BoldRun": "multilevel.sources",
+    "EffectMap": "multilevel.sources",
     "InputError": "errors",
     "JointResult": "joint.result",
     "JointSettings": "joint.settings",
     "Lock": "validation.locking",
+    "MultilevelResult": "multilevel.result",
+    "MultilevelSettings": "multilevel.settings",
     "QualitySettings": "settings",
     "Study": "study",
     "StudyFiles": "settings",
@@ -18,6 +22,7 @@ _HOMES = {
     "demo_study": "simulate",
     "extract_regions": "extraction",
     "fit_joint": "joint.fit",
+    "fit_multilevel": "multilevel.fit",
     "fit_voxelwise": "voxelwise.fit",
     "load_atlas": "io.atlases",
     "load_result": "io.results",
@@ -26,6 +31,7 @@ _HOMES = {
     "prior_sensitivity": "validation.checks",
     "save_result": "io.results",
     "start_joint": "joint.fit",
+    "start_multilevel": "multilevel.fit",
     "start_sensitivity": "validation.checks",
     "start_validation": "validation.checks",
     "start_voxelwise": "voxelwise.fit",

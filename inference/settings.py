@@ -1,5 +1,6 @@
 """Settings that every method shares. Options, widgets and study.toml come from these classes."""
 
+import re
 from typing import Any, Self
 
 import param
@@ -44,6 +45,12 @@ class Names(param.List):
     """Names, separated by commas on the command line."""
 
 
+def split_names(text: str) -> list[str]:
+    # The commas in 22:19,900,000-19,970,000 do not separate names.
+    text = re.sub(r":\d{1,3}(,\d{3})*-\d{1,3}(,\d{3})+", lambda m: m[0].replace(",", ""), text)
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
 class StudyFiles(Settings):
     """Where a study's data are, and which columns to use."""
 
@@ -55,6 +62,16 @@ class StudyFiles(Settings):
     images = param.String(
         None, label="Image column", doc="Column of the subjects table with each subject's map."
     )
+    effects = param.String(None, doc="Column of the subjects table with contrast maps.")
+    variances = param.String(None, doc="Column with the variance map of each contrast map.")
+    bold = param.String(None, doc="Column of preprocessed runs; a subject may have several rows.")
+    events = param.String(None, doc="Column with each run's events.tsv, or its FSL files.")
+    confounds = param.String(None, doc="Column with each run's confounds, such as its motion.")
+    bids = File(None, doc="A BIDS folder, in place of those columns.")
+    derivatives = File(None, doc="fMRIPrep's folder, if it is not in the BIDS folder.")
+    task = param.String(None, doc="The BIDS task, if there are several.")
+    space = param.String(None, doc="The fMRIPrep output space, if there are several.")
+    mask = File(None, doc="An image that is above 0 where to analyse.")
     summary = param.Selector(objects=["median", "mean", "max"], doc="How a map is summarised.")
     zero_is_missing = param.Boolean(False, doc="Skip voxels that are exactly 0, as outside a mask.")
     subjects = File(
@@ -74,7 +91,7 @@ class StudyFiles(Settings):
         label="Adjust for",
         doc="Confound columns to regress out, such as age,sex,site.",
     )
-    covariates = Names(item_type=str, doc="Columns whose effects the voxel-wise analysis tests.")
+    covariates = Names(item_type=str, doc="Columns of the subjects table to put in the design.")
     categorical = Names(item_type=str, doc="Confounds whose numbers are labels, not amounts.")
     family = param.String(
         None, label="Family column", doc="Column of families, or of people with repeat scans."
@@ -96,6 +113,11 @@ class StudyFiles(Settings):
     labels = File(None, label="Atlas names", doc="Region names for the atlas image.")
     network = File(None, doc="Regions-by-regions table of prior weights, in place of the atlas's.")
     simulated = param.Boolean(False, doc="Mark the data as simulated wherever they are shown.")
+
+    @property
+    def names_scans(self) -> bool:
+        """Whether these are the multilevel analysis's inputs."""
+        return bool(self.effects or self.bold or self.bids)
 
 
 class QualitySettings(Settings):

@@ -6,12 +6,11 @@ from typing import Any
 import panel as pn
 
 from neurolocus.app.components import PLAIN, Picker, select, typed_number
-from neurolocus.app.options import split_names
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.groups import MOST_GROUPS, label_key
 from neurolocus.inference.io.recognise import GENOTYPES, IMAGES, TABLES, Folder, group_counts
 from neurolocus.inference.io.tables import Table
-from neurolocus.inference.settings import QualitySettings, StudyFiles
+from neurolocus.inference.settings import QualitySettings, StudyFiles, split_names
 
 ATLASES = {"aal": "AAL-116", "desikan": "Desikan-Killiany", "jhu": "JHU, from $FSLDIR"}
 # Settings by row, with the columns that each takes of six.

@@ -15,7 +15,15 @@ from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.io.tables import read_text
 from neurolocus.inference.io.writing import write_text
 from neurolocus.inference.joint.settings import JointSettings
-from neurolocus.inference.settings import File, Files, QualitySettings, StudyFiles
+from neurolocus.inference.multilevel.settings import MultilevelSettings
+from neurolocus.inference.settings import (
+    File,
+    Files,
+    Names,
+    QualitySettings,
+    StudyFiles,
+    split_names,
+)
 from neurolocus.inference.validation.settings import ValidationSettings
 from neurolocus.inference.voxelwise.settings import VoxelwiseSettings
 
@@ -27,10 +35,12 @@ SECTIONS = {
     "joint": JointSettings,
     "validation": ValidationSettings,
     "voxelwise": VoxelwiseSettings,
+    "multilevel": MultilevelSettings,
 }
 SECTIONS_OF = {
     "joint": ("study", "quality", "joint", "validation"),
     "voxelwise": ("study", "quality", "voxelwise"),
+    "multilevel": ("study", "quality", "multilevel"),
 }
 
 
@@ -41,6 +51,7 @@ class Config:
     joint: JointSettings = field(default_factory=JointSettings)
     validation: ValidationSettings = field(default_factory=ValidationSettings)
     voxelwise: VoxelwiseSettings = field(default_factory=VoxelwiseSettings)
+    multilevel: MultilevelSettings = field(default_factory=MultilevelSettings)
     method: str = "joint"
 
 
@@ -85,14 +96,17 @@ def read_config(path: str | Path) -> Config:
     # As people type it: case = 1, features = "one.csv", adjust = "age,sex".
     if "case" in study:
         study["case"] = str(study["case"])
-    for name in ("features", "adjust", "covariates", "categorical", "snps"):
-        if isinstance(text := study.get(name), str):
-            study[name] = [text] if name == "features" else [s.strip() for s in text.split(",")]
+    for section, values in sections.items():
+        for name, kind in SECTIONS[section].declared().items():
+            if isinstance(kind, Files | Names) and isinstance(text := values.get(name), str):
+                values[name] = [text] if isinstance(kind, Files) else split_names(text)
     try:
         config = Config(**{name: SECTIONS[name](**values) for name, values in sections.items()})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if "voxelwise" in sections or config.study.covariates:
+    if "multilevel" in sections or config.study.names_scans:
+        config.method = "multilevel"
+    elif "voxelwise" in sections or config.study.covariates:
         config.method = "voxelwise"
     config.study = absolute(config.study, path.parent)
     return config

@@ -65,6 +65,16 @@ def stored_json(tree: xr.DataTree, group: str) -> Any:
     return json.loads(tree[f"{group}/json"].to_numpy().tobytes())
 
 
+def array_dataset(arrays: Mapping[str, np.ndarray]) -> xr.Dataset:
+    return xr.Dataset(
+        {n: ([f"{n}_{axis}" for axis in range(v.ndim)], v) for n, v in arrays.items()}
+    )
+
+
+def stored_arrays(tree: xr.DataTree, group: str) -> dict[str, np.ndarray]:
+    return {str(name): values.to_numpy() for name, values in tree[group].to_dataset().items()}
+
+
 def write_result(
     folder: Path, overwrite: bool, config: Config, record: dict[str, Any], tree: xr.DataTree,
     tables: Mapping[str, pd.DataFrame], others: Mapping[str, Callable[[Path], None]] | None = None,
@@ -86,7 +96,7 @@ def write_result(
         for node in tree.children.values()
     }
     earlier = [name for name in _written_before(folder) if Path(name).name == name]
-    with whole_folder(folder, {*names, *earlier}) as partial:
+    with whole_folder(folder, [*(n for n in earlier if n not in names), *names]) as partial:
         writing = [threads().submit(write, partial / name) for name, write in others.items()]
         try:
             for name, text in texts.items():

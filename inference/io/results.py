@@ -30,6 +30,6 @@ def result_method(folder: str | Path) -> str:
 
 
 def load_result(folder: str | Path) -> Any:
-    """A JointResult or a VoxelwiseResult."""
+    """A JointResult, a VoxelwiseResult or a MultilevelResult."""
     with opened_result(folder) as (tree, home):
         return _store(tree.attrs["method"]).load(tree.load(), home)

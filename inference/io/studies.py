@@ -10,7 +10,7 @@ import pandas as pd
 from neurolocus.inference.atlas import Atlas
 from neurolocus.inference.errors import InputError, counted, listing
 from neurolocus.inference.extraction import Extraction, extract_regions
-from neurolocus.inference.identifiers import refuse_repeats, refuse_rounded
+from neurolocus.inference.identifiers import match_ids, refuse_repeats, refuse_rounded
 from neurolocus.inference.io.atlases import load_atlas
 from neurolocus.inference.io.cells import holds_numbers, labels, numbers
 from neurolocus.inference.io.config import absolute, read_config
@@ -21,8 +21,9 @@ from neurolocus.inference.io.features import (
     refuse_row_numbers,
 )
 from neurolocus.inference.io.genotypes import genotype_files, read_genotypes
+from neurolocus.inference.io.scans import row_per_subject, scans_of_bids, scans_of_table
 from neurolocus.inference.io.subjects import read_confounds, read_groups, read_labels_of
-from neurolocus.inference.io.tables import Table, read_table
+from neurolocus.inference.io.tables import Table, read_table, typed_in
 from neurolocus.inference.io.variants import SnpChoice
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 from neurolocus.inference.study import Study
@@ -35,7 +36,7 @@ MOST_HASHED_BYTES = 1 << 28
 
 def _hashes(files: StudyFiles) -> dict[str, str]:
     named = [*files.features, files.subjects, files.network, files.atlas, files.labels]
-    named += [files.genes, *files.snps]
+    named += [files.genes, files.mask, *files.snps]
     paths = [Path(name) for name in named if name]
     paths += genotype_files(Path(files.genotypes)) if files.genotypes else []
     hashes = {}
@@ -82,7 +83,11 @@ def _subject_ids(table: Table, column: str | None, wanted: pd.Index) -> pd.Index
 
 
 def _table_reader(files: StudyFiles) -> Callable[[str], Table]:
-    return cache(partial(read_table, expected=[files.id, files.group, files.images]))
+    return cache(
+        partial(
+            read_table, expected=[files.id, files.group, files.images, files.effects, files.bold]
+        )
+    )
 
 
 def _image_paths(
@@ -99,7 +104,7 @@ def _image_paths(
     refuse_rounded(paths.index, table.name)
     refuse_repeats(paths.index, table.name)
     folder = Path(files.subjects).parent
-    paths = paths.map(lambda name: folder / Path(name.replace("\\", "/")).expanduser())
+    paths = paths.map(partial(typed_in, folder))
     notes = [f"{table.name}: no image is named for {listing(without)}."] if len(without) else []
     return paths, notes
 
@@ -121,6 +126,51 @@ def extract_files(files: StudyFiles, watch: Watch = None) -> Extraction:
     return extraction
 
 
+def _subject_columns(files: StudyFiles) -> list[str]:
+    return [*filter(None, [files.group]), *files.adjust, *files.covariates]
+
+
+def _joined(
+    files: StudyFiles, table_at: Callable[[str], Table], measures: pd.DataFrame | pd.Series,
+    sources: dict[str, str], atlas: Atlas | None, quality: QualitySettings | None,
+) -> Study:  # fmt: skip
+    """`measures`, which are features or images, with the subjects table and the genotypes."""
+    sources = sources | {n: Path(getattr(files, n) or n).name for n in ("genotypes", "network")}
+    groups = confounds = covariates = dosages = alleles = families = sites = None
+    notes: list[str] = []
+    if _subject_columns(files):
+        table = table_at(files.subjects)
+        ids = _subject_ids(table, files.id, measures.index)
+        groups = read_groups(table, ids, files.group) if files.group else None
+        confounds = read_confounds(table, ids, files.adjust, files.categorical)
+        covariates = read_confounds(table, ids, files.covariates, files.categorical)
+        families, sites = (read_labels_of(table, ids, name) for name in (files.family, files.site))
+        sources |= {"groups": table.name, "confounds": table.name}
+    if files.genotypes:
+        dosages, alleles, notes = read_genotypes(
+            files.genotypes, SnpChoice.parse(files.snps), files.id
+        )
+        if groups is not None and groups.name in dosages:
+            raise InputError(
+                f"{sources['genotypes']}: the diagnosis '{groups.name}' would be read as a SNP. "
+                "Remove that column, or choose the SNPs with --snps."
+            )
+    features, images = (None, measures) if isinstance(measures, pd.Series) else (measures, None)
+    study = Study(
+        features, groups, dosages, confounds, _network(files.network) if files.network else None,
+        images=images, covariates=covariates, mask=files.mask, case=files.case, atlas=atlas,
+        alleles=alleles, quality=quality, sources=sources, families=families, sites=sites,
+        genes=_genes(files.genes) if files.genes else None, simulated=files.simulated,
+    )  # fmt: skip
+    if groups is not None and study.case is None and len(study.levels) == 2:
+        raise InputError(
+            f"{sources['groups']}, column '{groups.name}': the labels {listing(study.levels)} "
+            "do not say who the patients are. Give the patients' label with --case."
+        )
+    study.notes[:0] = notes
+    return study
+
+
 def _load(
     files: StudyFiles,
     quality: QualitySettings | None,
@@ -131,7 +181,7 @@ def _load(
 ) -> Study:
     if not (files.features or files.images):
         raise InputError("No brain measures are given. Name a table with --features.")
-    columns = [*filter(None, [files.group]), *files.adjust, *files.covariates]
+    columns = _subject_columns(files)
     if columns and not files.subjects:
         raise InputError(f"Name the table that holds {listing(columns)} with --subjects.")
     if voxels and files.features and files.images:
@@ -157,46 +207,39 @@ def _load(
         # A score kept beside the diagnosis would be analysed as a region.
         if path == files.subjects:
             notes.append(f"{name}: check that all are regions: {listing(part.table.columns, 20)}.")
-    sources = {name: Path(getattr(files, name) or name).name for name in ("genotypes", "network")}
-    sources["features"] = ", ".join(name for name, _ in parts)
+    sources = {"features": ", ".join(name for name, _ in parts)}
 
-    groups = confounds = covariates = dosages = alleles = families = sites = None
-    if columns:
-        table = table_at(files.subjects)
-        ids = _subject_ids(table, files.id, features.index)
-        groups = read_groups(table, ids, files.group) if files.group else None
-        confounds = read_confounds(table, ids, files.adjust, files.categorical)
-        covariates = read_confounds(table, ids, files.covariates, files.categorical)
-        families, sites = (read_labels_of(table, ids, name) for name in (files.family, files.site))
-        sources |= {"groups": table.name, "confounds": table.name}
-    if files.genotypes:
-        dosages, alleles, more = read_genotypes(
-            files.genotypes, SnpChoice.parse(files.snps), files.id
-        )
-        notes += more
-        if groups is not None and groups.name in dosages:
-            raise InputError(
-                f"{sources['genotypes']}: the diagnosis '{groups.name}' would be read as a SNP. "
-                "Remove that column, or choose the SNPs with --snps."
-            )
-
-    study = Study(
-        features if images is None else None, groups, dosages, confounds,
-        _network(files.network) if files.network else None, images=images, covariates=covariates,
-        case=files.case, atlas=atlas, alleles=alleles, quality=quality, sources=sources,
-        genes=_genes(files.genes) if files.genes else None, simulated=files.simulated,
-        families=families, sites=sites,
-    )  # fmt: skip
-    if groups is not None or voxels:
+    study = _joined(
+        files, table_at, features if images is None else images, sources, atlas, quality
+    )
+    if study.groups is not None or voxels:
         absent = lacking[study.features.index]
         study.leave_out_subjects((absent != "").to_numpy(), [f"not in {name}" for name in absent])
-        if groups is not None and study.case is None and len(study.levels) == 2:
-            raise InputError(
-                f"{sources['groups']}, column '{groups.name}': the labels {listing(study.levels)} "
-                "do not say who the patients are. Give the patients' label with --case."
-            )
     study.notes[:0] = notes
     study.example_image = example
+    return study
+
+
+def _load_scans(files: StudyFiles, quality: QualitySettings | None, atlas: Atlas | None) -> Study:
+    if files.bids and (files.effects or files.bold):
+        raise InputError("Give --bids, or columns of the subjects table, not both.")
+    listed, columns = files.subjects, _subject_columns(files)
+    if files.bids and not listed and columns:
+        files = files.replace(subjects=str(Path(files.bids) / "participants.tsv"))
+    elif not (files.bids or listed):
+        raise InputError("Name the table that lists the images with --subjects.")
+    table_at = _table_reader(files)
+    scans = scans_of_bids(files) if files.bids else scans_of_table(files, table_at(listed))
+    atlas = atlas or (load_atlas("aal") if scans.in_mni else None)
+    study = _joined(
+        files, lambda path: row_per_subject(table_at(path), files.id, columns), scans.images,
+        {"features": "the images"}, atlas, quality,
+    )  # fmt: skip
+    if files.bids and listed:
+        table = table_at(listed)
+        rows = match_ids(study.ids, table.ids(table.id_place(files.id)).unique(), table.name).rows
+        study.leave_out_subjects(rows < 0, f"not in {table.name}")
+    study.notes[:0] = scans.notes
     return study
 
 
@@ -216,7 +259,10 @@ def load_study(
         voxels = voxels or config.method == "voxelwise"
     files = absolute(files, Path())
     atlas = load_atlas(files.atlas, files.labels) if files.atlas else None
-    study = _load(files, quality, atlas, watch, files.id, voxels)
+    if files.names_scans:
+        study = _load_scans(files, quality, atlas)
+    else:
+        study = _load(files, quality, atlas, watch, files.id, voxels)
     study.files, study.hashes = files, _hashes(files)
     return Lock.read(Path(files.test_set)).apply(study) if files.test_set else study
 

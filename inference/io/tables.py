@@ -99,6 +99,11 @@ def existing(path: str | Path) -> Path:
     return path
 
 
+def typed_in(folder: Path, name: str) -> Path:
+    """A path in a table's cell, which may have been typed on Windows."""
+    return folder / Path(name.replace("\\", "/")).expanduser()
+
+
 def read_text(path: Path) -> str:
     if path.suffix.lower() in (".gz", ".zip", ".nii", ".sav", ".dta", ".mat", ".rds", ".rdata"):
         raise InputError(

@@ -11,7 +11,13 @@ import pandas as pd
 import xarray as xr
 
 from neurolocus.inference.io.config import Config, absolute, relative
-from neurolocus.inference.io.folders import json_dataset, stored_json, write_result
+from neurolocus.inference.io.folders import (
+    array_dataset,
+    json_dataset,
+    stored_arrays,
+    stored_json,
+    write_result,
+)
 from neurolocus.inference.io.images import write_image
 from neurolocus.inference.io.study_store import (
     atlas_parts,
@@ -46,7 +52,6 @@ def save(result: VoxelwiseResult, folder: Path, overwrite: bool) -> None:
     layout, stems = result.layout, file_stems(result.covariates.columns)
     atlas_about, atlas_arrays = atlas_parts(result.atlas)
     arrays = result.arrays | {"bounds": layout.bounds, "voxels": layout.voxels}
-    stored = {n: ([f"{n}_{axis}" for axis in range(v.ndim)], v) for n, v in arrays.items()}
     hashes = input_hashes(result.hashes, folder)
     about = {
         "about": result.about,
@@ -62,7 +67,7 @@ def save(result: VoxelwiseResult, folder: Path, overwrite: bool) -> None:
         "run": {"g": result.g, "exact": result.exact, "seconds": result.seconds},
     }
     groups = {
-        "arrays": xr.Dataset(stored),
+        "arrays": array_dataset(arrays),
         "atlas": xr.Dataset(atlas_arrays),
         "about": json_dataset(about),
     }
@@ -100,7 +105,7 @@ def save(result: VoxelwiseResult, folder: Path, overwrite: bool) -> None:
 
 def load(tree: xr.DataTree, folder: Path) -> VoxelwiseResult:
     about = stored_json(tree, "about")
-    arrays = {str(name): values.to_numpy() for name, values in tree["arrays"].to_dataset().items()}
+    arrays = stored_arrays(tree, "arrays")
     affine = None if about["affine"] is None else np.array(about["affine"])
     layout = Layout(
         about["regions"], arrays.pop("bounds"), arrays.pop("voxels"), tuple(about["shape"]), affine

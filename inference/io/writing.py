@@ -1,10 +1,11 @@
 """Write files whole or not at all, and keep users' text from becoming formulas."""
 
+import ctypes
 import os
 import re
 import shutil
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pandas as pd
 
 from neurolocus.inference.errors import InputError
 
+_SWAP = 2  # RENAME_EXCHANGE, and RENAME_SWAP
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 
 
@@ -52,30 +54,50 @@ def write_bytes(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def _exchange(first: Path, second: Path) -> None:
+    """Swap two folders: in one step on Linux and macOS, where the file system allows it."""
+    system, one, other = (
+        ctypes.CDLL(None) if os.name == "posix" else None,
+        bytes(first),
+        bytes(second),
+    )
+    if system and hasattr(system, "renameat2") and not system.renameat2(0, one, 0, other, _SWAP):
+        return
+    if system and hasattr(system, "renamex_np") and not system.renamex_np(one, other, _SWAP):
+        return
+    second.rename(aside := _beside(second, "previous"))
+    first.rename(second)
+    aside.rename(first)
+
+
 @contextmanager
-def whole_folder(folder: Path, ours: Collection[str]) -> Iterator[Path]:
-    """Fill a new folder that then takes `folder`'s place. Files not in `ours` are carried over."""
+def whole_folder(folder: Path, ours: Sequence[str]) -> Iterator[Path]:
+    """Fill a new folder whose files then replace `ours` in `folder`, the last name last."""
     folder = folder.resolve()
-    partial, previous = _beside(folder, "partial"), _beside(folder, "previous")
+    partial = _beside(folder, "partial")
     partial.mkdir()
     try:
         yield partial
-        if folder.exists() and (Path.cwd().is_relative_to(folder) or os.path.ismount(folder)):
-            # Swapping this folder would strand the user's shell in the old one.
-            for name in ours:
-                if (partial / name).exists():
-                    shutil.move(partial / name, folder / name)
-                else:
-                    (folder / name).unlink(missing_ok=True)
-        elif folder.exists():
-            shutil.copymode(folder, partial)
-            folder.rename(previous)
+        replacing = any((folder / name).exists() for name in ours)
+        # Swapping would strand the user's shell in the old folder, or mix up folders within it.
+        fixed = Path.cwd().is_relative_to(folder) or os.path.ismount(folder) or "/" in "".join(ours)
+        if not folder.exists():
             partial.rename(folder)
+        elif replacing and not fixed:
+            shutil.copymode(folder, partial)
+            # Renamed first, so that the clean-up below can never reach the user's own files.
+            previous = partial.rename(_beside(folder, "previous"))
+            _exchange(previous, folder)
             for item in previous.iterdir():
                 if item.name not in ours:
                     item.rename(folder / item.name)
             shutil.rmtree(previous)
         else:
-            partial.rename(folder)
+            for name in ours:
+                if (partial / name).exists():
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(partial / name, folder / name)
+                else:
+                    (folder / name).unlink(missing_ok=True)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

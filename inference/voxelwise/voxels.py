@@ -2,13 +2,12 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from neurolocus.inference.atlas import Volume, resample
 from neurolocus.inference.errors import InputError, counted
-from neurolocus.inference.io.images import load_image
+from neurolocus.inference.io.images import Space, check_grid, named_volume
 from neurolocus.inference.running import Progress
 from neurolocus.inference.study import Exclusion, Study
 
@@ -46,15 +45,6 @@ class Layout:
         return np.concatenate(pairs)
 
 
-def _loaded(image: object, subject: str) -> tuple[Volume, str, str | None]:
-    if isinstance(image, str | Path):
-        volume, doubt = load_image(image)
-        return volume, Path(image).name, doubt
-    if not isinstance(image, Volume):
-        image = Volume(np.squeeze(image.get_fdata()), image.affine)  # type: ignore[attr-defined]
-    return image, f"The image of {subject}", None
-
-
 def _from_table(study: Study) -> tuple[Layout, np.ndarray]:
     count, values = study.features.shape[1], study.features.fillna(study.features.median())
     layout = Layout(list(study.features.columns), np.arange(count + 1), np.arange(count))
@@ -69,7 +59,7 @@ def read_voxels(
         return _from_table(study)
     if study.atlas is None:
         raise InputError("Images are analysed region by region, so they need --atlas.")
-    first, first_name, _ = _loaded(study.images.iloc[0], study.ids[0])
+    first, first_name, _ = named_volume(study.images.iloc[0], f"The image of {study.ids[0]}")
     labels = resample(study.atlas.volume, first.values.shape, first.affine).ravel()
     voxels = np.flatnonzero(labels)
     voxels = voxels[np.argsort(labels[voxels], kind="stable")]
@@ -82,14 +72,8 @@ def read_voxels(
     values = np.empty((len(study.images), len(voxels)), np.float32)
     doubts: dict[str | None, str] = {}
     for row, (subject, image) in enumerate(zip(study.ids, study.images, strict=True)):
-        volume, name, doubt = _loaded(image, subject)
-        same = volume.values.shape == first.values.shape
-        if not (same and np.allclose(volume.affine, first.affine, atol=1e-3)):
-            what = "position or axis order" if same else f"shape {volume.values.shape}"
-            raise InputError(
-                f"{name} is not on the grid of {first_name}, {first.values.shape}: its {what} "
-                "differs. Resample all images to one grid."
-            )
+        volume, name, doubt = named_volume(image, f"The image of {subject}")
+        check_grid(Space.of(volume, name), Space.of(first, first_name))
         values[row] = volume.values[places]
         doubts.setdefault(doubt, name)
         yield None, Progress(0.2 * (row + 1) / len(values), np.nan)

@@ -1,0 +1,1 @@
+"""Multilevel fMRI group analysis: runs, subjects and the group."""
