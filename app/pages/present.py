@@ -21,7 +21,7 @@ from neurolocus.app.components import (
     typed_path,
 )
 from neurolocus.app.pages.frame import Frame
-from neurolocus.app.pages.present_parts import File, FullScreen, Sheet, exported, sheet_content
+from neurolocus.app.pages.present_parts import File, FullScreen, ReportView, exported, sheet_content
 from neurolocus.app.reporting import account_of
 from neurolocus.app.state import explained
 from neurolocus.inference.errors import InputError
@@ -38,7 +38,7 @@ from neurolocus.viewers.report.settings import ReportSettings
 POLL_MS = 100
 METHODS = {"joint": "Model", "voxelwise": "Voxel maps", "multilevel": "Activation"}
 EXPORTS = {
-    "report": "Download report",
+    "report": "Report, HTML",
     "print": "Print",
     "tables": "Tables, CSV",
     "maps": "Maps, NIfTI",
@@ -64,7 +64,7 @@ class PresentPage:
 
     def __init__(self, frame: Frame) -> None:
         self.frame, self.workspace = frame, frame.workspace
-        self.status, self.sheet = Status(), Sheet()
+        self.status, self.sheet = Status(), ReportView()
         self._jobs: dict[str, tuple[Run[Any], Callable[[Any], None]]] = {}
         self._written: Written | None = None
         self._made_from: list[Any] = []

@@ -33,7 +33,7 @@ class File(NamedTuple):
     to_print: bool = False
 
 
-class Sheet(JSComponent):
+class ReportView(JSComponent):
     """Shows the report's own HTML, in which the template has escaped users' text."""
 
     content = param.Dict({})

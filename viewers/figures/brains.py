@@ -1,6 +1,7 @@
 """Still slices of the MNI template. The subject's left is on the left."""
 
 from collections.abc import Callable, Sequence
+from textwrap import fill
 from typing import NamedTuple
 
 import numpy as np
@@ -113,16 +114,17 @@ def strip(spots: Sequence[Spot]) -> Figure:
     """Up to five findings side by side, from as many directions as fit."""
     views = {1: (SAGITTAL, CORONAL, AXIAL), 2: (SAGITTAL, CORONAL, AXIAL), 3: (CORONAL, AXIAL)}
     directions, width = views.get(len(spots), (AXIAL,)), 1200
-    figure, axes = _canvas(width, 256)
+    letters = 140 // len(spots)
+    titles = [fill(label(s.title, 120), letters, max_lines=2, placeholder="…") for s in spots]
+    figure, axes = _canvas(width, 272 if any("\n" in title for title in titles) else 254)
     share = width / len(spots)
     step = min(share / len(directions) - 6, 215)
     for number, spot in enumerate(spots):
         centre = share * (number + 0.5)
-        title = label(spot.title, 150 // len(spots) - 2)
-        axes.text(centre, 234, title, color="white", size=7, ha="center")
+        axes.text(centre, 226, titles[number], color="white", size=7, ha="center", va="bottom")
         for place, axis in enumerate(directions):
             x = centre + step * (place - (len(directions) - 1) / 2)
-            _tile(axes, Plane(axis, spot.point[axis]), spot.paint, x, 24)
+            _tile(axes, Plane(axis, spot.point[axis]), spot.paint, x, 26)
     return figure
 
 

@@ -7,7 +7,7 @@ from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.validation.accuracy import Accuracy
 from neurolocus.viewers.report.account import Block, Check, Crowd, Section
 from neurolocus.viewers.report.joint_findings import LEAST_SHUFFLES, JointFindings
-from neurolocus.viewers.report.phrases import Group, in_100, joined, the
+from neurolocus.viewers.report.phrases import Group, factor, in_100, joined, the
 from neurolocus.viewers.theme import group_colours, shortened
 
 RARE = 0.01
@@ -95,9 +95,7 @@ def checks(found: JointFindings, accuracy: Accuracy | str) -> list[Check]:
     if found.regions or found.variants:
         made += [_sensitivity(found), _shuffling(found)]
     if _confounds_do_as_well(result, accuracy):
-        names = joined(
-            [shortened(name, 30) for name in getattr(result.study.confounds, "columns", [])]
-        )
+        names = joined([factor(name) for name in getattr(result.study.confounds, "columns", [])])
         made.append(
             Check("warn", "The brain measures are not needed:", f"{names} alone did as well.")
         )

@@ -14,7 +14,7 @@ from neurolocus.viewers.report.account import Account
 from neurolocus.viewers.report.scroller import Scroller
 from neurolocus.viewers.slices import SIGNED, Slices
 
-SOLID, PALE = 0.95, 0.6
+SOLID, PALE = 0.95, 0.85
 LEVELS = 24  # per sign: a smooth map with more would swell the file
 
 

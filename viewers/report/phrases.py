@@ -11,8 +11,8 @@ from neurolocus.viewers.theme import shortened
 NOTHING = "Nothing reliable was found."
 SMALLER_NEXT_TIME = "The clearest findings of one study tend to look smaller in the next."
 FALSE_ALARMS = (
-    "The false-alarm rate is the share of findings this clear that chance alone would give. It is "
-    "not a person’s chance of illness, nor the share of people affected."
+    "The false-alarm rate says how many findings this clear turn out to be chance. It is not a "
+    "person’s chance of illness."
 )
 NO_PREDICTION = (
     "That was not tested. This analysis describes a group, and says nothing of any one person."
@@ -110,21 +110,27 @@ def common_measure(names: Sequence[PlainName]) -> str:
     return measures.pop() if len(measures) == 1 else ""
 
 
+def factor(column: str) -> str:
+    """AGE_AT_SCAN becomes "age at scan". A name that is not such words stays as it is."""
+    usual = re.fullmatch(r"(?i)(age|sex|gender|site|scanner)(_[a-z]+)*", column)
+    return column.lower().removesuffix("_id").replace("_", " ") if usual else shortened(column, 30)
+
+
 def cohort_line(people: str, measured: str, adjusted: Sequence[str], left_out: int) -> str:
     line = f"The study looked at {measured} in {people}."
     if adjusted:
-        line += f" It allowed for {joined([shortened(name, 30) for name in adjusted])}."
+        line += f" It allowed for {joined([factor(name) for name in adjusted])}."
     return line + f" It left out {counted(left_out, 'other')}." * bool(left_out)
 
 
 def nothing_found(weak: int, absence: str) -> str:
     """`absence` is what a reader might wrongly conclude."""
-    signs = f"{counted(weak, 'weak sign')} below may be chance. " * bool(weak)
+    signs = f"The analysis gave {counted(weak, 'weak sign')}, which may be chance. " * bool(weak)
     return f"{signs}This does not show that {absence}: small effects can be missed."
 
 
 def weaker_too(weak: int) -> str:
-    return f"{counted(weak, 'weaker sign')} may be chance." * bool(weak)
+    return f"The analysis also gave {counted(weak, 'sign')} too weak to rely on." * bool(weak)
 
 
 def not_a_cause(noun: str, adjusted: bool) -> str:

@@ -10,7 +10,7 @@ from neurolocus.inference.io.voxelwise_store import file_stems
 from neurolocus.inference.plain_names import PlainName, plain_names
 from neurolocus.inference.study import Exclusion
 from neurolocus.inference.voxelwise.result import VoxelwiseResult
-from neurolocus.viewers.figures import charts
+from neurolocus.viewers.figures import brains, charts
 from neurolocus.viewers.figures.picture import Picture
 from neurolocus.viewers.report import appendix
 from neurolocus.viewers.report.account import (
@@ -32,6 +32,7 @@ from neurolocus.viewers.report.phrases import (
     colour_of,
     common_measure,
     direction,
+    factor,
     false_alarm,
     heading,
     joined,
@@ -46,6 +47,7 @@ from neurolocus.viewers.report.voxelwise_appendix import voxelwise_appendix
 from neurolocus.viewers.theme import shortened
 
 CHARTED_REGIONS, CHARTED_COVARIATES = 14, 12
+T_CAP = 4  # one sharp focus would wash out the colours of the rest
 ONE_SIDED = 0.9  # of the called voxels, for a focus to have a direction
 
 
@@ -84,6 +86,10 @@ def _t(result: VoxelwiseResult, region: int, j: int) -> np.ndarray:
     return result.arrays["estimate"][j, part] / np.maximum(result.arrays["error"][j, part], 1e-30)
 
 
+def _is_widespread(t: np.ndarray) -> bool:
+    return bool(abs(t.mean()) >= t.std() / 2)
+
+
 def _finding(result: VoxelwiseResult, name: PlainName, region: int, j: int) -> Finding:
     """From least squares, like the calls, so that it holds even if the averaging was stopped."""
     arrays, part, t = result.arrays, result.layout.part(region), _t(result, region, j)
@@ -94,9 +100,9 @@ def _finding(result: VoxelwiseResult, name: PlainName, region: int, j: int) -> F
     (goes_with, step), sign = _step(result, j), 0.0
     statement = f"Changes {goes_with}"
     detail = "The direction is not the same throughout the region."
-    if abs(t.mean()) >= t.std() / 2:
+    if _is_widespread(t):
         sign, sds = t.mean(), estimate.mean() * step / arrays["mean_values"][region].std()
-        detail = f"A {size_word(sds)} effect{', over much of the region' * result.has_maps}."
+        detail = f"A {size_word(sds)} effect{' on the region as a whole' * result.has_maps}."
     elif called.any() and abs(np.sign(t[called]).mean()) >= 2 * ONE_SIDED - 1:
         sign = np.sign(t[called]).mean()
         sds = estimate[called].mean() * step / arrays["peak_values"][region, j].std()
@@ -164,7 +170,7 @@ def _overlay(result: VoxelwiseResult, links: list[Association]) -> Overlay:
     t, opacity = np.zeros((2, len(layout.voxels)), np.float32)
     for region, j, _ in reversed(links):
         part = layout.part(region)
-        t[part] = _t(result, region, j)
+        t[part] = _t(result, region, j).clip(-T_CAP, T_CAP)
         called = result.arrays["voxel_q"][j, part] <= result.settings.fdr
         opacity[part] = np.where(called, SOLID, PALE)
     values, affine = layout.volume(t)
@@ -177,9 +183,12 @@ def _add_brains(account: Account, result: VoxelwiseResult, links: list[Associati
     for link in links[:MOST_FINDINGS]:
         peak = result.arrays["peak"][link.region, link.covariate]
         point = point_of(layout.voxels[layout.part(link.region)][peak], layout.shape, layout.affine)
+        if result.atlas and _is_widespread(_t(result, link.region, link.covariate)):
+            (row,) = result.atlas.locate([layout.regions[link.region]])
+            point = brains.region_point(result.atlas, row)
         leading.append((point, _overlay(result, [link])))
     meaning = "Red is higher and blue is lower; deeper colour is a clearer link."
-    scale = "Strength of each region’s clearest link (t value)"
+    scale = f"Clearness of the link (t value, capped at {T_CAP})"
     add_maps(account, _overlay(result, links), leading, result.atlas, meaning, scale)
     account.maps = {
         f"{stem}_{kind}": partial(result.map, name, kind)
@@ -211,7 +220,7 @@ def voxelwise_account(result: VoxelwiseResult, settings: ReportSettings) -> Acco
     names, join = plain_names(result.layout.regions), result.about["join"]
     links, measure = _links(result, names), settings.measure or common_measure(names)
     columns = result.covariates.columns
-    named = [shortened(name, 30) for name in columns[: len(columns) - join["snps"]]]
+    named = [factor(name) for name in columns[: len(columns) - join["snps"]]]
     tested = [*named[:3], *[counted(len(named) - 3, "other factor")] * (len(named) > 3)]
     variants = [counted(join["snps"], "genetic variant")] * bool(join["snps"])
     exclusions = [Exclusion(**item) for item in result.about["exclusions"]]
@@ -235,7 +244,8 @@ def voxelwise_account(result: VoxelwiseResult, settings: ReportSettings) -> Acco
         cautions=[
             *[FALSE_ALARMS] * bool(links),
             not_a_cause("link", bool(join["adjusted_for"])),
-            *["A variant may only be inherited with the one that acts."] * bool(links and variants),
+            *["A variant named here may just be a marker for another close to it."]
+            * bool(links and variants),
             *[SMALLER_NEXT_TIME] * bool(links),
         ],
         details=[_heat_map(result, names)] * (result.about["residual_df"] > 0),
