@@ -1,6 +1,10 @@
 """Monte Carlo error and agreement between chains. Arrays are chains by time by anything."""
 
+from typing import NamedTuple
+
 import numpy as np
+
+from neurolocus.inference.columns import column_chunks
 
 
 def batch_error(means: np.ndarray) -> np.ndarray:
@@ -33,7 +37,26 @@ def split_rhat(draws: np.ndarray) -> np.ndarray:
 
 def indicator_rhat(means: np.ndarray) -> np.ndarray:
     """Split R-hat of 0/1 indicators, from batch means of their conditional probabilities."""
-    rates = _halves(means).mean(axis=1)
+    half = means.shape[1] // 2
+    rates = np.concatenate([means[:, :half].mean(axis=1), means[:, -half:].mean(axis=1)])
     within = (rates * (1 - rates)).mean(axis=0)
     # The floor keeps one brief visit to a rare state from reading as disagreement.
     return np.sqrt(1 + rates.var(axis=0, ddof=1) / np.maximum(within, 1e-3))
+
+
+class BatchSummary(NamedTuple):
+    by_chain: np.ndarray
+    error: np.ndarray
+    rhat: np.ndarray
+
+
+def summarise_batches(sums: np.ndarray, size: int) -> BatchSummary:
+    """From sums of `size` batch means of indicators, a cache-sized piece at a time."""
+    chains, length, *shape = sums.shape
+    flat = sums.reshape(chains, length, -1)
+    by_chain, (error, rhat) = np.empty((chains, flat.shape[2])), np.empty((2, flat.shape[2]))
+    for part in column_chunks(chains * length, flat.shape[2], 1 << 17):
+        means = flat[:, :, part] / size
+        by_chain[:, part] = means.mean(axis=1)
+        error[part], rhat[part] = batch_error(means), indicator_rhat(means)
+    return BatchSummary(by_chain.reshape(chains, *shape), error.reshape(shape), rhat)

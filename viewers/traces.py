@@ -18,8 +18,8 @@ def _lanes(result: JointResult, shown: np.ndarray) -> list[tuple[str, np.ndarray
         ("Log density", posterior.log_density[:, shown], None),
         ("Regions", posterior.gamma[:, shown].sum(axis=2), None),
     ]
-    if posterior.delta.size:
-        counts, colours = posterior.delta[:, shown].sum(axis=3), theme.group_colours(len(levels))
+    if posterior.snps.error.size:
+        counts, colours = posterior.snp_counts[:, shown], theme.group_colours(len(levels))
         if len(levels) > MOST_GROUP_LANES:
             return [*lanes, ("SNPs, all groups", counts.sum(axis=2), None)]
         for k, level in enumerate(levels):

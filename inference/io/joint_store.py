@@ -22,7 +22,7 @@ from neurolocus.inference.io.study_store import (
 )
 from neurolocus.inference.join_report import join_report
 from neurolocus.inference.joint.model import JointData
-from neurolocus.inference.joint.posterior import ESTIMATES, Estimate, Posterior
+from neurolocus.inference.joint.posterior import ESTIMATES, Estimate, Posterior, included_snps
 from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.settings import StudyFiles
@@ -53,8 +53,8 @@ def _tree(result: JointResult, folder: Path) -> xr.DataTree:
     estimates: dict[str, Any] = {"sweep": ("draw", posterior.sweep)}
     if len(data.snp_names):
         coords["snp"] = texts(data.snp_names)
-        draws["delta"] = ((*draw, "group", "snp"), posterior.delta.astype(np.int8))
-        draws["n_snps"] = ((*draw, "group"), posterior.delta.sum(axis=3))
+        draws["delta"] = ((*draw, "group", "snp"), posterior.delta.view(np.int8))
+        draws["n_snps"] = ((*draw, "group"), posterior.snp_counts)
         estimates["block_of"] = ("snp", data.block_of)
         estimates["enough_carriers"] = (("group", "snp"), data.enough_carriers.astype(np.int8))
     for name, dimensions in _DIMENSIONS.items():
@@ -124,13 +124,13 @@ def load(tree: xr.DataTree, folder: Path) -> JointResult:
         Estimate(stored[n].to_numpy(), stored[f"{n}_mcse"].to_numpy()) if n in stored else nothing
         for n in ESTIMATES
     )
-    delta = np.empty((*tau.shape, 0), bool)
+    included = np.empty((*tau.shape, 0), np.int32)
     if "delta" in draws:
-        delta = draws["delta"].to_numpy() > 0
+        included = included_snps(draws["delta"].to_numpy())
         data.block_of = stored["block_of"].to_numpy()
         data.enough_carriers = stored["enough_carriers"].to_numpy() > 0
     posterior = Posterior(
-        regions, snps, blocks, draws["gamma"].to_numpy() > 0, delta, tau,
+        regions, snps, blocks, draws["gamma"].to_numpy() > 0, included, tau,
         tree["sample_stats/lp"].to_numpy(), stored["sweep"].to_numpy(), float(tree.attrs["rhat"]),
     )  # fmt: skip
     names = [name for name in CHECKS if f"checks_{name}" in tree]

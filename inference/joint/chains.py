@@ -24,7 +24,9 @@ STARTS = ((0.0, 0), (0.05, 2), (0.3, 5), (1.0, 10))
 
 def start_chains(grams: Grams, prior: Prior, w: np.ndarray, seed: int) -> list[Walker]:
     _, snps, regions = grams.zx.shape
-    walkers = []
+    blocks, walkers = len(prior.block_start) - 1, []
+    # The first batch tries every block, but of thousands each only a few times.
+    first_rate = max(0.025, 32 / max(blocks, 1))
     generators = np.random.default_rng(seed).spawn(len(STARTS))
     for (share, included), rng in zip(STARTS, generators, strict=True):
         chain = Chain(
@@ -34,7 +36,7 @@ def start_chains(grams: Grams, prior: Prior, w: np.ndarray, seed: int) -> list[W
             tau=prior.tau_scale + (grams.x_mean**2).mean(axis=1),
             w=w.copy(),
             region_rate=np.ones(regions),
-            block_rate=np.ones(len(prior.block_start) - 1),
+            block_rate=np.full(blocks, first_rate),
             batches=np.zeros(1, np.int64),
         )
         walkers.append((chain, rng))
@@ -48,7 +50,7 @@ def advance(
     started = time.perf_counter()
     # A cluster may run a task twice, so its arguments must stay as they were.
     chain, rng = walker = copy.deepcopy(walker)
-    record = new_record(grams, prior, batches)
+    record = new_record(grams, prior, batches, capacity)
     fit, scratch = new_fit(grams, prior, capacity), new_scratch(grams, prior)
     run_batches((grams, prior, chain, fit, scratch, record), rng)
     return walker, record, time.perf_counter() - started

@@ -19,6 +19,7 @@ from neurolocus.inference.study import Study
 CHUNK_SECONDS = 0.02  # per task; a stop or a new slider value waits for one round of them
 REMOTE_CHUNK_SECONDS = 1.0  # each task carries the data with it
 SPARE_SNPS = 64
+SAMPLING_PER_SUMMARY = 8  # between checks, a result is made only after this many times its cost
 
 
 class Standard(NamedTuple):
@@ -51,7 +52,7 @@ def sample_joint(
     executor: Executor | None = None,
     standard: Standard = REPORTED,
 ) -> Generator[tuple[JointResult | None, Progress], None, None]:
-    """Yield the result so far after each round of tasks.
+    """Yield after each round of tasks: the result so far, or None where it would slow the run.
 
     Clocks decide only how the work is cut into tasks. Where convergence is checked, and so the
     result, depends on the draws alone.
@@ -70,6 +71,7 @@ def sample_joint(
         advance(grams, prior, walkers[0], 0, capacity)
         started += time.perf_counter() - loading
         yield None, Progress(0.0, math.nan)
+    summary_due = 0.0
     while True:
         round_started = time.perf_counter()
         batches = min(chunk, check_at - ledger.batches)
@@ -80,10 +82,13 @@ def sample_joint(
         slowest = max(seconds for _, _, seconds in outcomes)
         chunk = max(1, int(batches * pace / slowest))
 
-        posterior, ending = ledger.posterior(), "stopped"
-        if ledger.batches == check_at:
+        posterior, ending, before = None, "stopped", time.perf_counter()
+        if ledger.batches == check_at or before > summary_due:
+            posterior = ledger.posterior()
+            summary_due = before + (1 + SAMPLING_PER_SUMMARY) * (time.perf_counter() - before)
+        if posterior and ledger.batches == check_at:
             shortfall = _shortfall(posterior, settings.precision, standard.rhat)
-            largest = int(posterior.delta.sum(axis=3).max())
+            largest = posterior.included.shape[3]
             cramped = largest == capacity < len(w)
             capacity = min(len(w), max(capacity, 2 * largest))
             if shortfall < 1 and not cramped:
@@ -97,7 +102,7 @@ def sample_joint(
         progress = Progress(
             ledger.batches / (ledger.batches + left), left * (now - round_started) / batches
         )
-        yield JointResult(data, settings, posterior, ending, now - started), progress
+        yield posterior and JointResult(data, settings, posterior, ending, now - started), progress
         if ending != "stopped":
             return
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from neurolocus.inference.columns import column_chunks
 from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.genetics import linked_blocks
 from neurolocus.inference.joint.kernel.arrays import Grams, Network, Prior
@@ -82,11 +83,14 @@ def snp_priors(data: JointData, settings: JointSettings) -> np.ndarray:
 
 def _jump_cdf(grams: Grams, settings: JointSettings) -> np.ndarray:
     """Favour the SNPs that would bring the most regions with them."""
-    pivot = (grams.z_spread + 1 / settings.h)[:, :, None]
-    explained = grams.zx**2 / (pivot * (2 * settings.b + grams.x_spread[:, None]))
     power = settings.a + grams.people[:, None, None] / 2
-    factor = -0.5 * np.log(settings.h * pivot) - power * np.log1p(-explained.clip(max=1 - 1e-12))
-    gain = np.logaddexp(0, settings.e + np.maximum(factor, 0).sum(axis=0)).sum(axis=1)
+    gain = np.empty(grams.zx.shape[1])
+    for snps in column_chunks(grams.x_mean.size, len(gain)):
+        pivot = (grams.z_spread[:, snps] + 1 / settings.h)[:, :, None]
+        explained = grams.zx[:, snps] ** 2 / (pivot * (2 * settings.b + grams.x_spread[:, None]))
+        left = np.log1p(-explained.clip(max=1 - 1e-12))
+        factor = np.maximum(-0.5 * np.log(settings.h * pivot) - power * left, 0).sum(axis=0)
+        gain[snps] = np.logaddexp(0, settings.e + factor).sum(axis=1)
     weights = np.minimum(gain - gain.min(), 5.0)
     weights += weights.mean() / 4 + 1e-9
     return np.cumsum(weights) / weights.sum()
@@ -98,6 +102,7 @@ def build_prior(data: JointData, settings: JointSettings) -> Prior:
     constant = sum(math.lgamma(a + n / 2) for n in count) - math.lgamma(a + count.sum() / 2)
     constant += (len(count) - 1) * (a * math.log(b) - math.lgamma(a))
     w_alpha, w_beta = settings.w_beta or (0, 0)
+    assessed = data.enough_carriers | (not robust)
     return Prior(
         robust=robust,
         e=float(settings.e),
@@ -111,7 +116,8 @@ def build_prior(data: JointData, settings: JointSettings) -> Prior:
         w_beta=float(w_beta),
         gamma_constant=constant,
         network=data.sparse_network,
-        assessed=data.enough_carriers | (not robust),
+        assessed=assessed,
+        assessed_in=np.bincount(assessed.sum(axis=0), minlength=len(count) + 1),
         block_start=np.concatenate([[0], np.cumsum(np.bincount(data.block_of))]),
         block_snps=np.argsort(data.block_of, kind="stable"),
         block_of=data.block_of,

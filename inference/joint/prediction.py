@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
+from neurolocus.inference.columns import Columns, any_in_row
 from neurolocus.inference.joint.model import JointData
 from neurolocus.inference.joint.posterior import Posterior
 from neurolocus.inference.joint.settings import JointSettings
@@ -114,23 +116,41 @@ def _published(
     return np.column_stack(densities)
 
 
+class _States(NamedTuple):
+    """The distinct draws, and the training data of just the regions and SNPs that they use."""
+
+    gamma: np.ndarray
+    included: np.ndarray
+    tau: np.ndarray
+    repeats: np.ndarray
+    regions: np.ndarray
+    snps: np.ndarray
+    training: Matrices
+
+
+def _distinct_states(data: JointData, posterior: Posterior) -> _States:
+    gamma, included, tau = (
+        thinned(d, DRAWS) for d in (posterior.gamma, posterior.included, posterior.tau)
+    )
+    states = zip(gamma, included, strict=True)
+    keys = np.array([regions.tobytes() + snps.tobytes() for regions, snps in states], dtype=object)
+    _, distinct, repeats = np.unique(keys, return_index=True, return_counts=True)
+    gamma, included, tau = gamma[distinct], included[distinct], tau[distinct]
+    regions, snps = np.flatnonzero(gamma.any(axis=0)), np.unique(included[included >= 0])
+    included = np.where(included >= 0, np.searchsorted(snps, included), -1)
+    training = Matrices(data.for_prediction.x[:, regions], data.for_prediction.z[:, snps])
+    return _States(gamma[:, regions], included, tau, repeats, regions, snps, training)
+
+
 def _averaged(
-    data: JointData, settings: JointSettings, posterior: Posterior, new: Matrices, known: np.ndarray
+    data: JointData, settings: JointSettings, states: _States, new: Matrices, known: np.ndarray
 ) -> np.ndarray:
     """Probabilities at the study's own group shares, using only the SNPs in `known`."""
-    gamma, delta, tau = (
-        thinned(d, DRAWS) for d in (posterior.gamma, posterior.delta, posterior.tau)
-    )
-    states = np.packbits(np.hstack([gamma, delta.reshape(len(delta), -1)]), axis=1)
-    keys = np.array([state.tobytes() for state in states], dtype=object)
-    _, distinct, repeats = np.unique(keys, return_index=True, return_counts=True)
-    gamma, delta, tau = gamma[distinct], delta[distinct], tau[distinct]
-    in_use = gamma.any(axis=0)
-    gamma, new = gamma[:, in_use], Matrices(new.x[:, in_use], new.z)
-    training = Matrices(data.for_prediction.x[:, in_use], data.for_prediction.z)
+    gamma, tau, repeats = states.gamma, states.tau, states.repeats
+    included = np.where(np.append(known, False)[states.included], states.included, -1)
     groups = range(tau.shape[1])
     fits = [
-        group_slopes(training, data.codes == k, delta[:, k] & known, settings.h) for k in groups
+        group_slopes(states.training, data.codes == k, included[:, k], settings.h) for k in groups
     ]
     robust = settings.model == "robust"
     mus = [] if robust else [mu_given_draws(fits[k], tau[:, k], settings) for k in groups]
@@ -150,18 +170,20 @@ def _averaged(
 
 def class_probabilities(
     data: JointData, settings: JointSettings, posterior: Posterior,
-    new: Matrices, called: np.ndarray,
+    new: Matrices, called: Columns,
 ) -> np.ndarray:  # fmt: skip
     """Subjects by groups. The prevalence is the last group's share."""
     # Whoever lacks a SNP that matters gets the model without it, whose variance allows for it.
-    matters = posterior.snps.pip.max(axis=0, initial=0) > 0.1
-    known = np.where(matters, called, called.any(axis=1, keepdims=True))
+    states = _distinct_states(data, posterior)
+    x, z = new.x[:, states.regions], new.z[:, states.snps]
+    matters = posterior.snps.pip[:, states.snps].max(axis=0) > 0.1
+    known = np.where(matters, called[:, states.snps], any_in_row(called)[:, None])
     patterns: dict[bytes, list[int]] = {}
     for row, pattern in enumerate(known):
         patterns.setdefault(pattern.tobytes(), []).append(row)
     chances = np.empty((len(new.x), len(data.study.levels)))
     for rows in patterns.values():
-        part = Matrices(new.x[rows], new.z[rows])
-        chances[rows] = _averaged(data, settings, posterior, part, known[rows[0]])
+        part = Matrices(x[rows], z[rows])
+        chances[rows] = _averaged(data, settings, states, part, known[rows[0]])
     sizes = data.study.group_sizes
     return at_shares(chances, group_shares(sizes, settings.prevalence) / sizes)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurolocus.inference.joint.posterior import in_order
 from neurolocus.inference.prepared import Matrices
 
 
@@ -32,14 +33,14 @@ class Slopes(NamedTuple):
 
 
 def group_slopes(
-    matrices: Matrices, rows: np.ndarray, delta: np.ndarray, h: float, share: float = 1.0
+    matrices: Matrices, rows: np.ndarray, included: np.ndarray, h: float, share: float = 1.0
 ) -> Slopes:
-    """`delta` is draws by SNPs, and `share` the degrees of freedom that confounds leave."""
-    in_use = np.flatnonzero(delta.any(axis=0))
-    included = delta[:, in_use]
-    places = np.argsort(~included, axis=1, kind="stable")[:, : included.sum(axis=1).max()]
-    used = np.take_along_axis(included, places, axis=1)
-    x, z = matrices.x[rows], matrices.z[np.ix_(rows, in_use)]
+    """`included` has each draw's SNPs; `share` is the degrees of freedom that confounds leave."""
+    included = in_order(included)
+    used = included >= 0
+    in_use = np.unique(included[used])
+    places = np.searchsorted(in_use, included)
+    x, z = matrices.x[rows], matrices.z[:, in_use][rows]
     x_mean, z_mean = x.mean(axis=0), z.mean(axis=0)
     x, z = (x - x_mean) * share**0.5, (z - z_mean) * share**0.5
     zz = (z.T @ z)[places[:, :, None], places[:, None]] * (used[:, :, None] & used[:, None])

@@ -40,11 +40,12 @@ def thinned(draws: np.ndarray, most: int = DRAWS) -> np.ndarray:
 
 
 def _slopes(
-    data: JointData, settings: JointSettings, k: int, delta: np.ndarray, regions: np.ndarray | slice
-) -> Slopes:
+    data: JointData, settings: JointSettings, k: int, included: np.ndarray,
+    regions: np.ndarray | slice,
+) -> Slopes:  # fmt: skip
     x, z = data.for_selection
     matrices = Matrices(x[:, regions], z)
-    return group_slopes(matrices, data.codes == k, delta, settings.h, data.share_left)
+    return group_slopes(matrices, data.codes == k, included, settings.h, data.share_left)
 
 
 def mu_given_draws(
@@ -63,10 +64,10 @@ def mu_given_draws(
 
 
 def baselines(data: JointData, settings: JointSettings, posterior: Posterior) -> Baselines:
-    delta, tau = thinned(posterior.delta), thinned(posterior.tau)
+    included, tau = thinned(posterior.included), thinned(posterior.tau)
     rows = []
     for k in range(tau.shape[1]):
-        slopes = _slopes(data, settings, k, delta[:, k], slice(None))
+        slopes = _slopes(data, settings, k, included[:, k], slice(None))
         mean, variance, s2 = mu_given_draws(slopes, tau[:, k], settings)
         log_s2 = np.log(s2)
         rows.append([
@@ -83,13 +84,13 @@ def snp_effect(
     k: int, snp: int, regions: np.ndarray,
 ) -> Interval:  # fmt: skip
     """The per-allele effect on each region, given that the SNP acts in group k."""
-    delta = flat_draws(posterior.delta)[:, k]
-    if delta[:, snp].any():
-        delta = delta[delta[:, snp]]
+    included = flat_draws(posterior.included)[:, k]
+    if (has_it := (included == snp).any(axis=1)).any():
+        included = included[has_it]
     else:
-        delta = delta & (data.block_of != data.block_of[snp])
-        delta[:, snp] = True
-    slopes = _slopes(data, settings, k, delta[spread_out(len(delta), DRAWS)], regions)
+        others = np.where(data.block_of[included] == data.block_of[snp], -1, included)
+        included = np.column_stack([others, np.full(len(others), snp)])
+    slopes = _slopes(data, settings, k, included[spread_out(len(included), DRAWS)], regions)
     draws, place = np.nonzero((slopes.snps == snp) & slopes.used)
     freedom = 2 * settings.a + slopes.people - 1
     means = slopes.mean[draws, place]
@@ -103,8 +104,8 @@ def residual_correlation(
     data: JointData, settings: JointSettings, posterior: Posterior, k: int, regions: np.ndarray
 ) -> Interval:
     """Correlations that the included SNPs leave, with intervals on Fisher's scale."""
-    delta = thinned(posterior.delta, int(np.clip(4e6 / max(len(regions), 1) ** 2, 8, DRAWS)))[:, k]
-    slopes = _slopes(data, settings, k, delta, regions)
+    draws = int(np.clip(4e6 / max(len(regions), 1) ** 2, 8, DRAWS))
+    slopes = _slopes(data, settings, k, thinned(posterior.included, draws)[:, k], regions)
     scatter = slopes.x.T @ slopes.x - slopes.zx.transpose(0, 2, 1) @ slopes.mean
     sd = np.sqrt(np.maximum(np.einsum("djj->dj", scatter), 1e-100))
     fisher = np.arctanh((scatter / sd[:, :, None] / sd[:, None]).clip(-1 + 1e-12, 1 - 1e-12))

@@ -45,6 +45,7 @@ class Prior(NamedTuple):
     gamma_constant: float  # the normalising constants of a region's Bayes factor
     network: Network
     assessed: np.ndarray  # K, R
+    assessed_in: np.ndarray  # K + 1; how many SNPs are assessed in no group, in one, and so on
     block_start: np.ndarray  # B + 1, into block_snps
     block_snps: np.ndarray  # R
     block_of: np.ndarray  # R
@@ -98,6 +99,9 @@ class Fit(NamedTuple):
 class Scratch(NamedTuple):
     region_order: np.ndarray  # p
     block_order: np.ndarray  # B
+    block_place: np.ndarray  # B; where each block is in that order
+    lucky: np.ndarray  # K, B in that order; the sweep at which the block's coin next succeeds
+    due: np.ndarray  # K, B in that order; the sweep of its next visit
     log_factor: np.ndarray  # largest block, K
     log_odds: np.ndarray  # largest block, 3
     lean: np.ndarray  # p
@@ -114,7 +118,7 @@ class Record(NamedTuple):
     snps: np.ndarray  # batches, K, R
     blocks: np.ndarray  # batches, K, B
     gamma: np.ndarray  # draws, p
-    delta: np.ndarray  # draws, K, R
+    included: np.ndarray  # draws, K, capacity; the SNPs in the model, padded with -1
     tau: np.ndarray  # draws, K
     log_density: np.ndarray  # draws
 
@@ -129,7 +133,7 @@ def _inverse(groups: int, capacity: int) -> Inverse:
 
 def new_fit(grams: Grams, prior: Prior, capacity: int) -> Fit:
     groups, snps, regions = grams.zx.shape
-    memo = 1 << min(18, (groups * snps * snps).bit_length())
+    memo = 1 << min(16, (groups * snps * snps).bit_length())
     return Fit(
         snps=_inverse(groups, capacity),
         slopes=np.empty((groups, capacity, regions)),
@@ -155,6 +159,9 @@ def new_scratch(grams: Grams, prior: Prior) -> Scratch:
     return Scratch(
         region_order=np.empty(regions, np.int64),
         block_order=np.empty(len(sizes), np.int64),
+        block_place=np.empty(len(sizes), np.int64),
+        lucky=np.empty((groups, len(sizes)), np.int8),
+        due=np.empty((groups, len(sizes)), np.int8),
         log_factor=np.empty((sizes.max(initial=0), groups)),
         log_odds=np.empty((sizes.max(initial=0), 3)),
         lean=np.empty(regions),
@@ -165,7 +172,7 @@ def new_scratch(grams: Grams, prior: Prior) -> Scratch:
     )
 
 
-def new_record(grams: Grams, prior: Prior, batches: int) -> Record:
+def new_record(grams: Grams, prior: Prior, batches: int, capacity: int) -> Record:
     groups, snps, regions = grams.zx.shape
     draws = batches * DRAWS_PER_BATCH
     return Record(
@@ -173,7 +180,7 @@ def new_record(grams: Grams, prior: Prior, batches: int) -> Record:
         snps=np.zeros((batches, groups, snps)),
         blocks=np.zeros((batches, groups, len(prior.block_start) - 1)),
         gamma=np.empty((draws, regions), bool),
-        delta=np.empty((draws, groups, snps), bool),
+        included=np.full((draws, groups, capacity), -1, np.int32),
         tau=np.empty((draws, groups)),
         log_density=np.empty(draws),
     )

@@ -100,8 +100,10 @@ def jump(
     r = first = end = 0
     if len(prior.jump_cdf) > 0 and rng.random() < 0.9:
         target = rng.random()
-        while prior.jump_cdf[r] < target and r < len(chain.w) - 1:
-            r += 1
+        last = len(chain.w) - 1
+        while r < last:
+            middle = (r + last) // 2
+            r, last = (middle + 1, last) if prior.jump_cdf[middle] < target else (r, middle)
         end = groups
         if rng.random() < 0.5:
             first = pick(rng, groups)

@@ -20,7 +20,7 @@ def snp_product(grams: Grams, fit: Fit, k: int, first: int, second: int) -> floa
     """One entry of group k's Z'Z, remembered so that a step's cost does not depend on n."""
     snps = grams.z.shape[0]
     key = (k * snps + min(first, second)) * snps + max(first, second)
-    slot = (key + (key >> 18) * 40503) & (len(fit.memo_key) - 1)
+    slot = (key + (key >> 16) * 40503) & (len(fit.memo_key) - 1)
     if fit.memo_key[slot] != key:
         start, end = grams.group_start[k], grams.group_start[k + 1]
         fit.memo_key[slot] = key

@@ -16,7 +16,6 @@ from neurolocus.inference.joint.kernel.arrays import (
     Scratch,
 )
 from neurolocus.inference.joint.kernel.jump import jump
-from neurolocus.inference.joint.kernel.maths import permute
 from neurolocus.inference.joint.kernel.region_step import (
     move_region,
     regions_log_density,
@@ -25,41 +24,24 @@ from neurolocus.inference.joint.kernel.region_step import (
 from neurolocus.inference.joint.kernel.regression import follow_regions, rebuild
 from neurolocus.inference.joint.kernel.snp_prior import delta_log_prior, update_w
 from neurolocus.inference.joint.kernel.snp_step import move_block
+from neurolocus.inference.joint.kernel.visits import (
+    block_chance,
+    call_included,
+    learn_rates,
+    plan_batch,
+    visit_chance,
+    wait,
+)
 
 
 @helper
-def _visit_chance(rate: float, items: int) -> float:
-    """Informed weights: what is seldom included is seldom tried, but nothing is never tried."""
-    return min(1.0, 6.0 * rate + max(1.0 / 128.0, min(1.0 / 24.0, 32.0 / items)))
-
-
-@helper
-def _learn_rates(chain: Chain, record: Record, batch: int) -> None:
-    """Turn the batch's sums into means, and fold them into the rates ever more gently."""
-    chain.batches[0] += 1
-    step = 2.0 / (1.0 + chain.batches[0])
-    for j in range(len(chain.gamma)):
-        record.regions[batch, j] /= SWEEPS_PER_BATCH
-        chain.region_rate[j] += step * (record.regions[batch, j] - chain.region_rate[j])
-    for block in range(len(chain.block_rate)):
-        rate = 0.0
-        for k in range(len(chain.tau)):
-            record.blocks[batch, k, block] /= SWEEPS_PER_BATCH
-            rate = max(rate, record.blocks[batch, k, block])
-        chain.block_rate[block] += step * (rate - chain.block_rate[block])
-    for k in range(len(chain.tau)):
-        for r in range(len(chain.w)):
-            record.snps[batch, k, r] /= SWEEPS_PER_BATCH
-
-
-@helper
-def _keep_draw(chain: Chain, record: Record, draw: int) -> None:
+def _keep_draw(chain: Chain, fit: Fit, record: Record, draw: int) -> None:
     for j in range(len(chain.gamma)):
         record.gamma[draw, j] = chain.gamma[j]
     for k in range(len(chain.tau)):
         record.tau[draw, k] = chain.tau[k]
-        for r in range(len(chain.w)):
-            record.delta[draw, k, r] = chain.delta[k, r]
+        for i in range(fit.snps.size[k]):
+            record.included[draw, k, i] = fit.snps.members[k, i]
 
 
 @kernel
@@ -74,12 +56,10 @@ def run_batches(
     sweeps_per_jump = 4 if len(prior.jump_cdf) > 0 else SWEEPS_PER_BATCH
     for batch in range(len(record.regions)):
         rebuild(grams, prior, chain, fit)
-        # The default model has no joint density, so a fixed order would show in its answer.
-        permute(rng, scratch.region_order)
-        permute(rng, scratch.block_order)
+        plan_batch(chain, scratch, rng, together)
         for sweep in range(1, SWEEPS_PER_BATCH + 1):
             for j in scratch.region_order:
-                visit = _visit_chance(chain.region_rate[j], regions)
+                visit = visit_chance(chain.region_rate[j], regions, chain.batches[0])
                 if chain.gamma[j] or rng.random() < visit:
                     record.regions[batch, j] += move_region(grams, prior, chain, fit, rng, j, visit)
             update_tau(prior, chain, rng)
@@ -89,17 +69,25 @@ def run_batches(
             if blocks > 0:
                 follow_regions(grams, prior, chain, fit)
                 if prior.w_alpha > 0.0:
-                    update_w(prior, chain, rng)
+                    update_w(prior, chain, fit, rng)
             for first in range(0, groups, together):
-                for block in scratch.block_order:
-                    visit = _visit_chance(chain.block_rate[block], blocks)
+                call_included(prior, fit, scratch, first, first + together, sweep)
+                due = scratch.due[first]
+                for place in range(blocks):
+                    if due[place] != sweep:
+                        continue
+                    block = scratch.block_order[place]
+                    visit, lucky = block_chance(chain, block), scratch.lucky[first, place] == sweep
+                    if lucky:
+                        scratch.lucky[first, place] += wait(rng, visit)
+                    due[place] = scratch.lucky[first, place]
                     linked = prior.block_start[block + 1] - prior.block_start[block] > 1
                     # The first move is the one averaged; the second lets a block hold more SNPs.
                     for move in range(1 + linked):
                         active = 0
                         for k in range(first, first + together):
                             active += fit.active[k, block]
-                        if active == 0 and (move == 1 or rng.random() >= visit):
+                        if active == 0 and (move == 1 or not lucky):
                             break
                         move_block(
                             grams, prior, chain, fit, scratch, rng, block, first, first + together,
@@ -108,7 +96,7 @@ def run_batches(
 
             if sweep % SWEEPS_PER_DRAW == 0:
                 draw = batch * DRAWS_PER_BATCH + sweep // SWEEPS_PER_DRAW - 1
-                _keep_draw(chain, record, draw)
+                _keep_draw(chain, fit, record, draw)
                 record.log_density[draw] = regions_log_density(grams, prior, chain, fit)
-                record.log_density[draw] += delta_log_prior(prior, chain, 0.0)
-        _learn_rates(chain, record, batch)
+                record.log_density[draw] += delta_log_prior(prior, chain, fit, 0.0)
+        learn_rates(chain, record, batch)
