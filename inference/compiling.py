@@ -18,6 +18,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "no_cfunc_wrapper": True,
 }
+_SHARED = ("compiling", "by_reference", "bits")
 
 
 def helper(function: F) -> F:
@@ -33,8 +34,9 @@ def inlined(function: F) -> F:
 def kernel(function: F) -> F:
     """Compile an entry point that releases the GIL and is cached on disk."""
     # numba's cache misses edits to helpers in other files, but it files entries by name.
-    sources = [Path(__file__), Path(__file__).with_name("by_reference.py")]
-    sources += sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
+    sources = [Path(__file__).with_name(f"{name}.py") for name in _SHARED]
+    if (own := Path(inspect.getfile(function))) not in sources:
+        sources += sorted(own.parent.glob("*.py"))
     checked = bytes([bool(numba.config.BOUNDSCHECK)])
     digest = hashlib.sha256(checked + b"".join(path.read_bytes() for path in sources))
     function.__qualname__ += "_" + digest.hexdigest()[:12]

@@ -70,7 +70,7 @@ class Design:
         return np.hstack(columns)
 
 
-def _basis(matrix: np.ndarray) -> np.ndarray:
+def orthonormal_basis(matrix: np.ndarray) -> np.ndarray:
     left, values, _ = np.linalg.svd(matrix, full_matrices=False)
     return left[:, values > 1e-9 * values[0]]
 
@@ -116,10 +116,10 @@ class Adjustment:
         self.design = Design.learn(confounds)
         self.confounds = confounds
         self.matrix = self.design.matrix(confounds)
-        self.basis = _basis(self.matrix)
+        self.basis = orthonormal_basis(self.matrix)
         people, rank = self.basis.shape
         dummies = np.eye(codes.max() + 1)[codes]
-        self.contrasts = _basis(dummies - dummies.mean(axis=0))
+        self.contrasts = orthonormal_basis(dummies - dummies.mean(axis=0))
         left = self.contrasts - self.basis @ (self.basis.T @ self.contrasts)
         u, kept, vt = np.linalg.svd(left, full_matrices=False)
         self.r2 = float(max(0.0, 1 - kept.min() ** 2))
@@ -137,12 +137,12 @@ class Adjustment:
             )
         # The contrasts' part that the confounds leave, turned to lie nearest the contrasts.
         self.free_contrasts = u @ vt
+        self.span = np.hstack([self.basis, self.free_contrasts])
         self._left = left
         self.share_left = (people - rank + 1) / people
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
-        both = np.hstack([self.basis, self.free_contrasts])
-        return values - both @ (both.T @ values)
+        return values - self.span @ (self.span.T @ values)
 
     def keeping_groups(self, values: np.ndarray) -> np.ndarray:
         """Residuals, plus each group's adjusted difference shrunk by sqrt(1 - R2).
@@ -154,6 +154,10 @@ class Adjustment:
     def slopes(self, values: np.ndarray) -> np.ndarray:
         """Coefficients on the confounds alone, which a subject of unknown group can use."""
         return np.linalg.lstsq(self.matrix, values, rcond=1e-9)[0]
+
+    def less_confounds(self, design: np.ndarray, new: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """`new`, less what its `design` predicts by the slopes of the training `values`."""
+        return new - design @ self.slopes(values)
 
     def spreads(self, values: np.ndarray) -> dict[str, np.ndarray]:
         """How each confound changes each region's residual SD.

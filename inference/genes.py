@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from neurolocus.inference.columns import Columns
+
 SHARE_KEPT = 0.8
 MOST_COMPONENTS = 3
 
@@ -16,7 +18,7 @@ class GeneSummaries:
     loadings: list[np.ndarray]
 
     @classmethod
-    def learn(cls, z: np.ndarray, snps: pd.Index, genes: pd.DataFrame) -> "GeneSummaries":
+    def learn(cls, z: Columns, snps: pd.Index, genes: pd.DataFrame) -> "GeneSummaries":
         """From centred dosages. A SNP in no gene stays as it is."""
         places = pd.Series(snps.get_indexer(genes["snp"]), genes["gene"])
         places = places[places >= 0]
@@ -40,11 +42,11 @@ class GeneSummaries:
             loadings.append(np.ones(1))
         return cls(pd.Index(names), members, loadings)
 
-    def scores(self, z: np.ndarray) -> np.ndarray:
+    def scores(self, z: Columns) -> np.ndarray:
         pairs = zip(self.members, self.loadings, strict=True)
         return np.column_stack([z[:, columns] @ loading for columns, loading in pairs])
 
-    def weighted(self, per_snp: np.ndarray) -> np.ndarray:
-        """Average the last axis over each summary's SNPs, by their share of it."""
+    def weighted(self, per_snp: Columns) -> np.ndarray:
+        """Average the columns over each summary's SNPs, by their share of it."""
         pairs = zip(self.members, self.loadings, strict=True)
-        return np.stack([per_snp[..., c] @ (v**2 / max(v @ v, 1e-300)) for c, v in pairs], axis=-1)
+        return np.stack([per_snp[:, c] @ (v**2 / max(v @ v, 1e-300)) for c, v in pairs], axis=-1)

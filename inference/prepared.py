@@ -1,17 +1,25 @@
 """A screened study as matrices, and the same steps for subjects it has not seen."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from neurolocus.inference.columns import Columns, LazyColumns, by_column
 from neurolocus.inference.confounds import Adjustment
 from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.genes import GeneSummaries
-from neurolocus.inference.genetics import aligned, allele_frequency, centred, minor_carriers
+from neurolocus.inference.genetics import (
+    aligned,
+    allele_frequency,
+    centred_columns,
+    counts_other_allele,
+    minor_carriers,
+)
 from neurolocus.inference.identifiers import as_text
 from neurolocus.inference.network import nearest_network
+from neurolocus.inference.packed import GenotypeTable, PackedCalls, dosages_of
 from neurolocus.inference.quality import too_incomplete
 from neurolocus.inference.region_names import region_key
 from neurolocus.inference.study import Study
@@ -20,7 +28,7 @@ from neurolocus.inference.transforms import far_from_normal, placed, transformed
 
 class Matrices(NamedTuple):
     x: np.ndarray  # subjects by regions, centred
-    z: np.ndarray  # subjects by SNPs, centred
+    z: Columns  # subjects by SNPs, centred
 
 
 def _same_names(wanted: pd.Index, table: pd.DataFrame) -> pd.DataFrame:
@@ -28,6 +36,16 @@ def _same_names(wanted: pd.Index, table: pd.DataFrame) -> pd.DataFrame:
     spelling = {name.casefold(): name for name in wanted if name not in table.columns}
     renamed = table.rename(columns=lambda n: n if n in wanted else spelling.get(n.casefold(), n))
     return table if renamed.columns.has_duplicates else renamed
+
+
+def _recounted(
+    new: GenotypeTable, alleles: pd.DataFrame | None, study: Study, snps: np.ndarray
+) -> np.ndarray:
+    """New subjects' counts of some of the study's SNPs, with NaN for any that they lack."""
+    names = study.snp_names[snps]
+    places = new.columns.get_indexer(names)
+    table = pd.DataFrame(dosages_of(new)[:, places[places >= 0]], columns=names[places >= 0])
+    return aligned(table, alleles, study.alleles).reindex(columns=names).to_numpy(float)
 
 
 class Prepared:
@@ -44,11 +62,11 @@ class Prepared:
         self.medians[gappy] = np.nanmedian(values[:, gappy], axis=0)
         self.values = np.where(np.isnan(values), self.medians, values)
         genotypes = study.genotypes
-        self.dosages = np.empty((len(values), 0)) if genotypes is None else genotypes.to_numpy()
+        self.dosages = np.empty((len(values), 0)) if genotypes is None else dosages_of(genotypes)
         self.frequency = allele_frequency(self.dosages)
         self.genes, self.snp_names = None, study.snp_names
         if study.genes is not None and genotypes is not None:
-            z = centred(self.dosages, self.frequency)
+            z = centred_columns(self.dosages, self.frequency)
             self.genes = GeneSummaries.learn(z, study.snp_names, study.genes)
             self.snp_names = self.genes.names
         self.adjustment = None
@@ -90,7 +108,7 @@ class Prepared:
         return table.at[name, "counted"], table.at[name, "other"]
 
     @cached_property
-    def z(self) -> np.ndarray:
+    def z(self) -> Columns:
         """A centred column per name in `snp_names`, before confounds are removed."""
         return self._coded(self.dosages)
 
@@ -106,7 +124,7 @@ class Prepared:
         x, z = self._to_adjust, self.z
         if adjust := self.adjustment:
             x = adjust.rescaled(adjust.without_confounds_only(x), adjust.confounds, self._spreads)
-            x, z = adjust.keeping_groups(x), adjust.keeping_groups(z)
+            x, z = adjust.keeping_groups(x), by_column(adjust.keeping_groups, z)
         return Matrices(self._transformed(x), z)
 
     @cached_property
@@ -117,24 +135,15 @@ class Prepared:
         x, z = self._label_free
         return Matrices(self._transformed(x), z)
 
-    def place(self, new: Study, strict: bool = True) -> tuple[Matrices, np.ndarray, np.ndarray]:
+    def place(self, new: Study, strict: bool = True) -> tuple[Matrices, Columns, np.ndarray]:
         """New subjects' matrices, the calls that they have, and who has enough regions.
 
         Unless `strict`, a site that training never saw is taken as an average one.
         """
         x = self._new_values(new)
         usable = ~too_incomplete(np.isnan(x), self.study.quality.missing_regions)
-        dosages = np.full((len(x), len(self.frequency)), np.nan)
-        if new.genotypes is not None and self.study.genotypes is not None:
-            shared = self.study.snp_names.intersection(new.snp_names)
-            if shared.empty:
-                raise InputError(
-                    f"The new genotypes ({listing(new.snp_names, 3)}) have none of the model's "
-                    f"SNPs ({listing(self.study.snp_names, 3)}). Match the names, or omit them."
-                )
-            counts = aligned(new.genotypes[shared], new.alleles, self.study.alleles)
-            dosages = counts.reindex(columns=self.study.snp_names).to_numpy(float)
-        z, called = self._coded(dosages), ~np.isnan(dosages)
+        dosages = self._new_dosages(new)
+        z, called = self._coded(dosages), by_column(np.isfinite, dosages)
         if self.genes:
             called = self.genes.weighted(called) > 0.8
         x = np.where(np.isnan(x), self.medians, x)
@@ -145,8 +154,24 @@ class Prepared:
         x = placed(x, self._label_free.x, self.for_prediction.x, self.transform)
         return Matrices(x, z), called, usable
 
-    def _coded(self, dosages: np.ndarray) -> np.ndarray:
-        z = centred(dosages, self.frequency)
+    def _new_dosages(self, new: Study) -> Columns:
+        names, genotypes = self.study.snp_names, new.genotypes
+        if genotypes is None or names.empty:
+            genotypes = pd.DataFrame(index=new.features.index, dtype=float)
+        elif (shared := names.intersection(new.snp_names)).empty:
+            raise InputError(
+                f"The new genotypes ({listing(new.snp_names, 3)}) have none of the model's "
+                f"SNPs ({listing(names, 3)}). Match the names, or omit them."
+            )
+        elif isinstance(self.dosages, PackedCalls):
+            # Alleles that disagree must be refused even in SNPs that no draw will ask for.
+            counts_other_allele(shared, new.alleles, self.study.alleles)
+        recount = partial(_recounted, genotypes, new.alleles, self.study)
+        dosages = LazyColumns((len(genotypes), len(names)), recount)
+        return dosages if isinstance(self.dosages, PackedCalls) else dosages[:, :]
+
+    def _coded(self, dosages: Columns | PackedCalls) -> Columns:
+        z = centred_columns(dosages, self.frequency)
         return self.genes.scores(z) if self.genes else z
 
     def _transformed(self, x: np.ndarray) -> np.ndarray:
@@ -174,16 +199,11 @@ class Prepared:
         assert self.adjustment
         return self.adjustment.spreads(self._to_adjust)
 
-    @cached_property
-    def _slopes(self) -> Matrices:
+    def _adjusted(self, x: np.ndarray, z: Columns, confounds: pd.DataFrame) -> Matrices:
         assert self.adjustment
-        return Matrices(self.adjustment.slopes(self._to_adjust), self.adjustment.slopes(self.z))
-
-    def _adjusted(self, x: np.ndarray, z: np.ndarray, confounds: pd.DataFrame) -> Matrices:
-        assert self.adjustment
-        design = self.adjustment.design.matrix(confounds)
-        x = self.adjustment.rescaled(x - design @ self._slopes.x, confounds, self._spreads)
-        return Matrices(x, z - design @ self._slopes.z)
+        less = partial(self.adjustment.less_confounds, self.adjustment.design.matrix(confounds))
+        x = self.adjustment.rescaled(less(x, self._to_adjust), confounds, self._spreads)
+        return Matrices(x, by_column(less, z, self.z))
 
     @cached_property
     def _label_free(self) -> Matrices:

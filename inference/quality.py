@@ -5,9 +5,16 @@ import pandas as pd
 
 from neurolocus.inference.confounds import is_categorical
 from neurolocus.inference.errors import InputError, counted
-from neurolocus.inference.genetics import allele_frequency, hardy_weinberg, minor_carriers
+from neurolocus.inference.genetics import (
+    allele_frequency,
+    gaps_by_snp,
+    gaps_by_subject,
+    hardy_weinberg,
+    minor_carriers,
+)
 from neurolocus.inference.groups import unify_labels
 from neurolocus.inference.identifiers import as_text
+from neurolocus.inference.packed import dosages_of
 from neurolocus.inference.study import Exclusion, Study
 
 SMALLEST_GROUP = 3
@@ -15,12 +22,12 @@ SMALLEST_GROUP = 3
 
 def snp_statistics(study: Study) -> pd.DataFrame:
     assert study.genotypes is not None
-    dosages, codes = study.genotypes.to_numpy(), study.codes
+    dosages, codes = dosages_of(study.genotypes), study.codes
     frequency = allele_frequency(dosages)
     # Association itself can break equilibrium in patients.
     controls = dosages[codes == 0]
     columns = {
-        "call_rate": 1 - np.isnan(dosages).mean(axis=0),
+        "call_rate": 1 - gaps_by_snp(dosages) / len(dosages),
         "maf": np.minimum(frequency, 1 - frequency),
         "hwe_p": hardy_weinberg(controls),
     }
@@ -43,7 +50,7 @@ def _leave_out_columns(study: Study, kind: str, out: np.ndarray, reason: str) ->
         attribute = "features" if kind == "region" else "genotypes"
         table = getattr(study, attribute)
         study.exclusions += [Exclusion(kind, name, reason) for name in table.columns[out]]
-        setattr(study, attribute, table.loc[:, ~out])
+        setattr(study, attribute, table.take(np.flatnonzero(~out), axis=1))
         if kind == "region" and out.all():
             raise InputError(f"No region is left: the last were left out as {reason}.")
 
@@ -72,10 +79,10 @@ def _screen_regions(study: Study) -> None:
 def _screen_calls(study: Study) -> None:
     assert study.genotypes is not None
     least = study.quality.snp_call_rate
-    gaps = np.isnan(study.genotypes.to_numpy())
+    dosages = dosages_of(study.genotypes)
     # As in PLINK practice, a loose pass on SNPs comes first: failed assays would fail everyone.
-    usable = gaps.mean(axis=0) <= max(0.2, 1 - least)
-    missed = gaps[:, usable].sum(axis=1)
+    usable = gaps_by_snp(dosages) / len(dosages) <= max(0.2, 1 - least)
+    missed = gaps_by_subject(dosages, usable)
     allowed = (1 - study.quality.subject_call_rate) * usable.sum() + 1e-9
     # In a small panel, one missed call is already more than 5%.
     reason = f"call rate under {study.quality.subject_call_rate:.0%}"
@@ -144,7 +151,7 @@ def screen(study: Study) -> Study:
         _screen_snps(study)
     if gaps := int(study.features.isna().to_numpy().sum()):
         study.notes.append(f"{counted(gaps, 'missing brain measure')} got the region's median.")
-    if study.genotypes is not None and (gaps := int(np.isnan(study.genotypes.to_numpy()).sum())):
+    if study.genotypes is not None and (gaps := gaps_by_snp(dosages_of(study.genotypes)).sum()):
         study.notes.append(f"{counted(gaps, 'missing genotype')} got the SNP's mean.")
     study.screened = True
     return study

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.inference.atlas import Atlas, shipped_atlas
+from neurolocus.inference.columns import positions
 from neurolocus.inference.errors import InputError, counted, listing
+from neurolocus.inference.genetics import gaps_by_subject
 from neurolocus.inference.groups import order_levels, unify_labels
 from neurolocus.inference.identifiers import (
     as_text,
@@ -19,6 +21,7 @@ from neurolocus.inference.identifiers import (
     text_ids,
 )
 from neurolocus.inference.network import checked_network
+from neurolocus.inference.packed import GenotypeTable, PackedCalls, dosages_of, worth_packing
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 
 _BY_SUBJECT = (
@@ -33,15 +36,20 @@ class Exclusion(NamedTuple):
     group: str = ""
 
 
+def _column_names(names: pd.Index, source: str) -> pd.Index:
+    columns = pd.Index([str(name) for name in names.tolist()])
+    if columns.has_duplicates:
+        repeated = listing(columns[columns.duplicated()].unique())
+        raise InputError(f"{source}: more than one column is named {repeated}. Rename or drop one.")
+    return columns
+
+
 def _numbers(table: pd.DataFrame, source: str, dtype: type) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"{source} must be a pandas DataFrame, not {type(table).__name__}.")
     if table.empty:
         raise InputError(f"{source} has no {'rows' if len(table.columns) else 'columns'} of data.")
-    columns = pd.Index([str(name) for name in table.columns.tolist()])
-    if columns.has_duplicates:
-        repeated = listing(columns[columns.duplicated()].unique())
-        raise InputError(f"{source}: more than one column is named {repeated}. Rename or drop one.")
+    columns = _column_names(table.columns, source)
     try:
         values = table.to_numpy(dtype=dtype, na_value=np.nan, copy=True)
     except (ValueError, TypeError):
@@ -52,7 +60,10 @@ def _numbers(table: pd.DataFrame, source: str, dtype: type) -> pd.DataFrame:
     return pd.DataFrame(values, table.index, columns, copy=False)
 
 
-def _dosages(table: pd.DataFrame, source: str) -> pd.DataFrame:
+def _dosages(table: GenotypeTable, source: str) -> GenotypeTable:
+    if isinstance(table, PackedCalls):
+        _column_names(table.columns, source)
+        return table
     dosages = _numbers(table, source, np.float32)
     values = dosages.to_numpy()
     if (outside := (values < -1e-3) | (values > 2.001)).any():
@@ -62,7 +73,7 @@ def _dosages(table: pd.DataFrame, source: str) -> pd.DataFrame:
             f"'{dosages.columns[column]}'. Genotypes count alleles, from 0 to 2; leave a missing "
             "call empty."
         )
-    return dosages
+    return (worth_packing(*values.shape) and PackedCalls.from_table(dosages)) or dosages
 
 
 class Study:
@@ -73,7 +84,7 @@ class Study:
     `alleles` has a row per SNP and the columns `counted` and `other`. With `genes` (columns `snp`
     and `gene`), each gene's SNPs are analysed as a few summaries. Validation keeps each of
     `families` on one side of a split, and can leave out one of `sites` at a time. `sources` names
-    the tables in messages.
+    the tables in messages. A large panel of hard calls is kept as `PackedCalls`.
 
     The voxel-wise analysis tests `covariates` and `genotypes`, on `features` or on `images`: a
     path or a nibabel image per subject. For the multilevel analysis each of `images` is an effect
@@ -84,7 +95,7 @@ class Study:
         self,
         features: pd.DataFrame | None = None,
         groups: pd.Series | None = None,
-        genotypes: pd.DataFrame | None = None,
+        genotypes: GenotypeTable | None = None,
         confounds: pd.DataFrame | None = None,
         network: pd.DataFrame | None = None,
         *,
@@ -136,7 +147,7 @@ class Study:
             self.network = checked_network(weights, self.features.columns, names["network"])
 
         self.groups: pd.Series | None = None
-        self.genotypes: pd.DataFrame | None = None
+        self.genotypes: GenotypeTable | None = None
         self.confounds: pd.DataFrame | None = None
         self.covariates: pd.DataFrame | None = None
         self.families: pd.Series | None = None
@@ -201,6 +212,13 @@ class Study:
     def snp_names(self) -> pd.Index:
         return pd.Index([], dtype=str) if self.genotypes is None else self.genotypes.columns
 
+    @property
+    def without_genotypes(self) -> np.ndarray:
+        """The subjects who have no call at all."""
+        if self.genotypes is None:
+            return np.ones(len(self.features), bool)
+        return gaps_by_subject(dosages_of(self.genotypes)) == len(self.snp_names)
+
     def subset(self, rows: np.ndarray) -> "Study":
         """These subjects (a mask or positions), with the same groups in the same order."""
         part = copy.copy(self)
@@ -227,7 +245,7 @@ class Study:
     def _keep(self, rows: np.ndarray) -> None:
         for name in _BY_SUBJECT:
             if (table := getattr(self, name)) is not None:
-                setattr(self, name, table.iloc[rows])
+                setattr(self, name, table.take(positions(rows, len(table))))
 
     def _record(self, ids: Iterable[str], reasons: Iterable[str], groups: Iterable[Any]) -> None:
         self.exclusions += [
@@ -246,8 +264,10 @@ class Study:
             self.notes += [note] * (note not in self.notes)
         return rows
 
-    def _join(self, table: pd.DataFrame, source: str) -> pd.DataFrame:
+    def _join(self, table: GenotypeTable, source: str) -> GenotypeTable:
         rows = self._match(table, source)
+        if isinstance(table, PackedCalls):
+            return table.joined(rows, self.features.index)
         return table.reset_index(drop=True).reindex(rows).set_axis(self.features.index)
 
     def _join_groups(self, groups: pd.Series, source: str) -> None:
@@ -263,7 +283,7 @@ class Study:
 
     def leave_out_incomplete(self) -> None:
         if self.genotypes is not None:
-            self.leave_out_subjects(np.isnan(self.genotypes.to_numpy()).all(axis=1), "no genotypes")
+            self.leave_out_subjects(self.without_genotypes, "no genotypes")
         for kind in ("confounds", "covariates"):
             for name in [] if (table := getattr(self, kind)) is None else table.columns:
                 self.leave_out_subjects(getattr(self, kind)[name].isna().to_numpy(), f"no {name}")

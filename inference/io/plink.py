@@ -9,13 +9,16 @@ import pandas as pd
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.io.tables import existing, read_text
 from neurolocus.inference.io.variants import (
+    MOST_PACKED_CALLS,
     Genotypes,
     SnpChoice,
     assemble,
     optional_library,
     refuse_too_many,
 )
+from neurolocus.inference.packed import blank_bytes, worth_packing
 
+_BY_SNP = b"\x6c\x1b\x01"  # how a bed file starts, unless it is of the long obsolete other order
 _BIM = {0: "chromosome", 1: "snp", 3: "position", 4: "counted", 5: "other"}
 _PVAR = {"#CHROM": "chromosome", "ID": "snp", "POS": "position", "ALT": "counted", "REF": "other"}
 
@@ -49,6 +52,19 @@ def _variants(path: Path) -> pd.DataFrame:
     return table.rename(columns=columns)
 
 
+def _packed_rows(bed: Path, people: int, places: np.ndarray) -> np.ndarray | None:
+    width = -(-people // 4)
+    with bed.open("rb") as stream:
+        if stream.read(len(_BY_SNP)) != _BY_SNP:
+            return None
+        refuse_too_many(people, len(places), bed, MOST_PACKED_CALLS)
+        rows = blank_bytes(people, len(places))
+        for row, place in zip(rows, places.tolist(), strict=True):
+            stream.seek(len(_BY_SNP) + place * width)
+            stream.readinto(row[:width].data)
+    return rows
+
+
 def read_bed(path: Path, choice: SnpChoice) -> Genotypes:
     from bed_reader import open_bed
 
@@ -62,6 +78,10 @@ def read_bed(path: Path, choice: SnpChoice) -> Genotypes:
             "belongs to another file. Copy all three again."
         )
     places = choice.places(variants, path)
+    if worth_packing(len(ids), len(places)):
+        rows = _packed_rows(bed, len(ids), places)
+        if rows is not None:
+            return assemble(path, rows, ids, variants.iloc[places], choice)
     refuse_too_many(len(ids), len(places), path)
     try:
         with open_bed(bed, iid_count=len(ids), sid_count=len(variants)) as reader:

@@ -10,6 +10,7 @@ import xarray as xr
 
 from neurolocus.inference.atlas import Atlas, Volume, shipped_atlas
 from neurolocus.inference.io.config import absolute, portable, relative
+from neurolocus.inference.packed import GenotypeTable, PackedCalls, blank_bytes
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 from neurolocus.inference.study import Exclusion, Study
 
@@ -59,8 +60,11 @@ def study_dataset(study: Study, folder: Path) -> xr.Dataset:
         "group": ("subject", study.codes),
     }
     coords = {"subject": texts(study.ids), "region": texts(study.features.columns)}
-    if study.genotypes is not None:
+    if isinstance(study.genotypes, PackedCalls):
+        arrays["calls"] = (("snp", "byte"), study.genotypes.compact().words.view(np.uint8))
+    elif study.genotypes is not None:
         arrays["genotypes"] = (("subject", "snp"), study.genotypes.to_numpy())
+    if study.genotypes is not None:
         coords["snp"] = texts(study.genotypes.columns)
     if study.network is not None:
         regions = study.features.columns
@@ -88,6 +92,15 @@ def study_dataset(study: Study, folder: Path) -> xr.Dataset:
     return xr.Dataset(arrays, coords)
 
 
+def _stored_genotypes(dataset: xr.Dataset) -> GenotypeTable | None:
+    if "calls" not in dataset:
+        return dataset["genotypes"].to_pandas() if "genotypes" in dataset else None
+    ids, snps, calls = dataset.indexes["subject"], dataset.indexes["snp"], dataset["calls"]
+    if calls.dtype != np.uint8 or calls.shape[1] != blank_bytes(len(ids), 0).shape[1]:
+        raise ValueError("its genotypes do not fit its subjects")
+    return PackedCalls.from_bytes(np.require(calls.to_numpy(), requirements=("C", "W")), ids, snps)
+
+
 def stored_study(dataset: xr.Dataset, folder: Path) -> Study:
     about = json.loads(dataset["about"].item())
     features = dataset["features"].to_pandas()
@@ -96,7 +109,7 @@ def stored_study(dataset: xr.Dataset, folder: Path) -> Study:
     study = Study(
         features,
         pd.Series(texts(about["levels"])[dataset["group"].to_numpy()], ids),
-        dataset["genotypes"].to_pandas() if "genotypes" in dataset else None,
+        _stored_genotypes(dataset),
         about["confounds"] and pd.DataFrame(about["confounds"], ids),
         pd.DataFrame(dataset["network"].to_numpy(), regions, regions)
         if "network" in dataset

@@ -13,15 +13,17 @@ import pandas as pd
 
 from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.io.tables import WORKBOOKS, column_key, read_table, read_text
+from neurolocus.inference.packed import GenotypeTable, PackedCalls
 
 MOST_CALLS = 300_000_000
+MOST_PACKED_CALLS = 16_000_000_000  # 4 GB
 _SNP_COLUMNS = ("snp", "snps", "rsid", "snpid", "id")
 _RANGE = re.compile(r"(?:chr)?(\w+):(\d+)-(\d+)", re.IGNORECASE)
 _PLACED = re.compile(r"(?:chr)?(\w+):(\d+):[A-Z]*:[A-Z]+", re.IGNORECASE)
 
 
 class Genotypes(NamedTuple):
-    dosages: pd.DataFrame  # subjects by SNPs
+    dosages: GenotypeTable  # subjects by SNPs
     alleles: pd.DataFrame | None  # SNPs by counted, other
     notes: list[str]
 
@@ -102,11 +104,11 @@ class SnpChoice:
         return np.flatnonzero(wanted)
 
 
-def refuse_too_many(people: int, snps: int, path: Path) -> None:
-    if people * snps > MOST_CALLS:
+def refuse_too_many(people: int, snps: int, path: Path, most: int = MOST_CALLS) -> None:
+    if people * snps > most:
         raise InputError(
             f"{path.name}: {people:,} subjects by {snps:,} SNPs is over the limit of "
-            f"{MOST_CALLS:,} genotypes. Choose SNPs with --snps."
+            f"{most:,} genotypes. Choose SNPs with --snps."
         )
 
 
@@ -118,7 +120,10 @@ def placed_name(chromosome: object, position: object, first: str, second: str) -
 def assemble(
     path: Path, dosages: np.ndarray, ids: Sequence[str], variants: pd.DataFrame, choice: SnpChoice
 ) -> Genotypes:
-    """`variants` has a row per column of `dosages`: snp, and counted and other if known."""
+    """`variants` has a row per SNP: snp, and counted and other if known.
+
+    `dosages` is subjects by SNPs, or as bytes what `PackedCalls.from_bytes` takes.
+    """
     if variants.empty:
         wanted = listing([*sorted(choice.names), *(f"{c}:{s}-{e}" for c, s, e in choice.ranges)])
         raise InputError(
@@ -137,7 +142,12 @@ def assemble(
         if "chromosome" in variants:
             letters["chromosome"] = variants["chromosome"].astype(str)
         alleles = letters.set_axis(names)
-    table = pd.DataFrame(dosages, pd.Index(list(ids), dtype=object), names, np.float32)
+    index = pd.Index(list(ids), dtype=object)
+    table = (
+        PackedCalls.from_bytes(dosages, index, pd.Index(names))
+        if dosages.dtype == np.uint8
+        else pd.DataFrame(dosages, index, names, np.float32)
+    )
     absent = sorted(choice.names.difference(names, variants["snp"]))
     notes = [f"Not in {path.name}: the SNP {listing(absent)}."] if absent else []
     return Genotypes(table, alleles, notes)

@@ -44,14 +44,15 @@ def start_chains(grams: Grams, prior: Prior, w: np.ndarray, seed: int) -> list[W
 
 
 def advance(
-    grams: Grams, prior: Prior, walker: Walker, batches: int, capacity: int
-) -> tuple[Walker, Record, float]:
+    grams: Grams, prior: Prior, walker: Walker, batches: int, capacity: int,
+    memo: np.ndarray | None = None,
+) -> tuple[Walker, Record, float]:  # fmt: skip
     """Run `batches` with room for `capacity` SNPs per group. Also returns the seconds taken."""
     started = time.perf_counter()
     # A cluster may run a task twice, so its arguments must stay as they were.
     chain, rng = walker = copy.deepcopy(walker)
     record = new_record(grams, prior, batches, capacity)
-    fit, scratch = new_fit(grams, prior, capacity), new_scratch(grams, prior)
+    fit, scratch = new_fit(grams, prior, capacity, memo), new_scratch(grams, prior)
     run_batches((grams, prior, chain, fit, scratch, record), rng)
     return walker, record, time.perf_counter() - started
 

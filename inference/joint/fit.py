@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from typing import NamedTuple
 
 from neurolocus.inference.joint.chains import advance, sampler_ready, start_chains
-from neurolocus.inference.joint.kernel.arrays import SWEEPS_PER_BATCH
+from neurolocus.inference.joint.kernel.arrays import SWEEPS_PER_BATCH, new_memo
 from neurolocus.inference.joint.model import JointData, build_prior, snp_priors
 from neurolocus.inference.joint.posterior import SLOTS, Ledger, Posterior
 from neurolocus.inference.joint.result import RHAT_LIMIT, JointResult
@@ -71,11 +71,13 @@ def sample_joint(
         advance(grams, prior, walkers[0], 0, capacity)
         started += time.perf_counter() - loading
         yield None, Progress(0.0, math.nan)
-    summary_due = 0.0
+    summary_due, memo = 0.0, new_memo(grams) if is_local(executor) else None
     while True:
         round_started = time.perf_counter()
         batches = min(chunk, check_at - ledger.batches)
-        tasks = [executor.submit(advance, grams, prior, one, batches, capacity) for one in walkers]
+        tasks = [
+            executor.submit(advance, grams, prior, one, batches, capacity, memo) for one in walkers
+        ]
         outcomes = [task.result() for task in tasks]
         walkers = [walker for walker, _, _ in outcomes]
         ledger.add([record for _, record, _ in outcomes])
@@ -102,7 +104,11 @@ def sample_joint(
         progress = Progress(
             ledger.batches / (ledger.batches + left), left * (now - round_started) / batches
         )
-        yield posterior and JointResult(data, settings, posterior, ending, now - started), progress
+        seconds = now - started
+        yield (
+            JointResult(data, settings, posterior, ending, seconds) if posterior else None,
+            progress,
+        )
         if ending != "stopped":
             return
 

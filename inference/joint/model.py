@@ -8,6 +8,7 @@ import numpy as np
 from neurolocus.inference.columns import column_chunks
 from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.genetics import linked_blocks
+from neurolocus.inference.joint.grams import build_grams
 from neurolocus.inference.joint.kernel.arrays import Grams, Network, Prior
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.prepared import Prepared
@@ -40,21 +41,7 @@ class JointData(Prepared):
 
     @cached_property
     def grams(self) -> Grams:
-        sizes = self.study.group_sizes
-        starts = np.concatenate([[0], np.cumsum(sizes)])
-        order = np.argsort(self.codes, kind="stable")
-        x, z = (np.ascontiguousarray(matrix[order].T) for matrix in self.for_selection)
-        xs, zs = (np.split(matrix, starts[1:-1], axis=1) for matrix in (x, z))
-        x_mean, z_mean = (np.array([part.mean(axis=1) for part in parts]) for parts in (xs, zs))
-        for part, mean in zip(xs + zs, [*x_mean, *z_mean], strict=True):
-            part -= mean[:, None]
-            part *= math.sqrt(self.share_left)
-        x_spread, z_spread = (
-            np.array([np.einsum("ij,ij->i", part, part) for part in parts]) for parts in (xs, zs)
-        )
-        xx = np.array([part @ part.T for part in xs]) if len(z) else np.empty((len(sizes), 0, 0))
-        zx = np.array([snps @ regions.T for snps, regions in zip(zs, xs, strict=True)])
-        return Grams(sizes * self.share_left, x_mean, x_spread, xx, z_mean, z_spread, zx, z, starts)
+        return build_grams(self)
 
 
 def snp_priors(data: JointData, settings: JointSettings) -> np.ndarray:

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
 
+from neurolocus.inference.columns import column_chunks
 from neurolocus.inference.performance import at_shares
 from neurolocus.inference.validation.folds import Fold
 
@@ -27,11 +28,15 @@ def _regions(fold: Fold) -> Inputs:
 
 def _regions_and_snps(fold: Fold) -> Inputs:
     """Of a large panel, the SNPs that differ most between the training groups."""
-    train, test = _standardised(fold.data.for_prediction.z, fold.held_out[0].z)
-    dummies = np.eye(len(fold.study.levels))[fold.data.codes]
-    between = ((dummies.T @ train) ** 2 / dummies.sum(axis=0)[:, None]).sum(axis=0)
+    z, dummies = fold.data.for_prediction.z, np.eye(len(fold.study.levels))[fold.data.codes]
+    between = np.empty(z.shape[1])
+    for part in column_chunks(*z.shape):
+        values = z[:, part]
+        sums = dummies.T @ _standardised(values, values[:0])[0]
+        between[part] = (sums**2 / dummies.sum(axis=0)[:, None]).sum(axis=0)
     best, regions = np.sort(np.argsort(-between, kind="stable")[:MOST_SNPS]), _regions(fold)
-    return np.hstack([regions[0], train[:, best]]), np.hstack([regions[1], test[:, best]])
+    train, test = _standardised(z[:, best], fold.held_out[0].z[:, best])
+    return np.hstack([regions[0], train]), np.hstack([regions[1], test])
 
 
 def _confounds(fold: Fold) -> Inputs:

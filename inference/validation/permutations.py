@@ -53,7 +53,7 @@ def shuffled_fit(study: Study, settings: JointSettings, what: str, number: int) 
     rng = np.random.default_rng([settings.seed, list(SHUFFLED).index(what), number])
     rows, study = exchange(study, what, rng), study.with_quality(study.quality)
     name = "groups" if what == "labels" else "genotypes"
-    setattr(study, name, getattr(study, name).iloc[rows].set_axis(study.features.index))
+    setattr(study, name, getattr(study, name).take(rows).set_axis(study.features.index))
     # Thresholds are the reader's, so SNPs count whichever regions pass.
     settings = settings.replace(threshold=0, fdr=None)
     return {

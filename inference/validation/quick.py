@@ -7,11 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from neurolocus.inference.columns import Columns
 from neurolocus.inference.joint.fit import Standard, sample_joint
 from neurolocus.inference.joint.model import JointData
 from neurolocus.inference.joint.prediction import class_probabilities
 from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.joint.settings import JointSettings
+from neurolocus.inference.packed import PackedCalls
 from neurolocus.inference.performance import at_shares
 from neurolocus.inference.prepared import Matrices
 from neurolocus.inference.running import INLINE, Progress
@@ -45,7 +47,7 @@ def fit_steps(
     raise AssertionError
 
 
-def evidence(result: JointResult, new: Matrices, called: np.ndarray) -> np.ndarray:
+def evidence(result: JointResult, new: Matrices, called: Columns) -> np.ndarray:
     """Class probabilities as if the groups were equally common."""
     settings = result.settings.replace(prevalence=None)
     chances = class_probabilities(result.data, settings, result.posterior, new, called)
@@ -54,9 +56,12 @@ def evidence(result: JointResult, new: Matrices, called: np.ndarray) -> np.ndarr
 
 def study_key(study: Study) -> str:
     """Changes when anything that a fit reads does."""
-    numbers = [
-        t.to_numpy() for t in (study.features, study.genotypes, study.network) if t is not None
-    ]
+    numbers = []
+    for table in (study.features, study.genotypes, study.network):
+        if isinstance(table, PackedCalls):
+            numbers += [table.words, table.slots, table.snps]
+        elif table is not None:
+            numbers.append(table.to_numpy())
     labels = (study.confounds, study.genes, study.families, study.sites)
     texts = [None if table is None else table.to_csv() for table in labels]
     names = [list(index) for index in (study.ids, study.features.columns, study.snp_names)]

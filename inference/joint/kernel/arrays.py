@@ -9,6 +9,18 @@ SWEEPS_PER_DRAW = 4
 DRAWS_PER_BATCH = SWEEPS_PER_BATCH // SWEEPS_PER_DRAW
 
 
+class PackedSnps(NamedTuple):
+    """A large panel's counts g. Z'Z is share * g'g - removed'removed + restored'restored."""
+
+    words: np.ndarray  # empty when Z is held dense
+    row: np.ndarray  # R; each SNP's row of words
+    masks: np.ndarray  # K, words
+    fill: np.ndarray  # R; what a missing call counts in g
+    share: float
+    removed: np.ndarray  # K, R, axes; g along the axes that centring and confounds change
+    restored: np.ndarray  # K, R, axes; Z along them
+
+
 class Grams(NamedTuple):
     """The data. Products are of values centred within their group."""
 
@@ -20,6 +32,7 @@ class Grams(NamedTuple):
     z_spread: np.ndarray  # K, R
     zx: np.ndarray  # K, R, p
     z: np.ndarray  # R, n with subjects in group order; Z'Z is never formed
+    packed: PackedSnps  # in place of z
     group_start: np.ndarray  # K + 1
 
 
@@ -89,8 +102,7 @@ class Fit(NamedTuple):
     selected: np.ndarray  # p + 1; the selected regions, with their number last
     scatter: Inverse  # of 2bI + X'C^-1 X over the selected regions; empty when left out
     mean_scatter: np.ndarray  # K; the same for the selected regions' mean
-    memo_key: np.ndarray  # entries of Z'Z already computed
-    memo_value: np.ndarray
+    memo: np.ndarray  # entries of Z'Z already computed, which chains on threads share
     cross: np.ndarray  # scratch from here on
     solved: np.ndarray
     covariance: np.ndarray
@@ -131,9 +143,15 @@ def _inverse(groups: int, capacity: int) -> Inverse:
     )
 
 
-def new_fit(grams: Grams, prior: Prior, capacity: int) -> Fit:
-    groups, snps, regions = grams.zx.shape
-    memo = 1 << min(16, (groups * snps * snps).bit_length())
+def new_memo(grams: Grams, most: int = 1 << 23) -> np.ndarray:
+    """Larger with more subjects, for whom an entry costs more to compute again."""
+    groups, snps, _ = grams.zx.shape
+    worthwhile = max(1 << 16, int(grams.people.sum()) * snps // 64)
+    return np.zeros((1 << (min(most, worthwhile, 2 * groups * snps**2) - 1).bit_length(), 2), int)
+
+
+def new_fit(grams: Grams, prior: Prior, capacity: int, memo: np.ndarray | None = None) -> Fit:
+    groups, _, regions = grams.zx.shape
     return Fit(
         snps=_inverse(groups, capacity),
         slopes=np.empty((groups, capacity, regions)),
@@ -145,8 +163,7 @@ def new_fit(grams: Grams, prior: Prior, capacity: int) -> Fit:
         selected=np.zeros(regions + 1, np.int64),
         scatter=_inverse(groups, min(grams.xx.shape[1], int(grams.people.max() / 4))),
         mean_scatter=np.ones(groups),
-        memo_key=np.full(memo, -1, np.int64),
-        memo_value=np.empty(memo),
+        memo=new_memo(grams, 1 << 18) if memo is None else memo,
         cross=np.empty(max(capacity, regions)),
         solved=np.empty(max(capacity, regions)),
         covariance=np.empty(regions),

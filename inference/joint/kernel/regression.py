@@ -2,8 +2,11 @@
 
 import math
 
+import numpy as np
+
+from neurolocus.inference.bits import filled_product
 from neurolocus.inference.compiling import helper
-from neurolocus.inference.joint.kernel.arrays import Chain, Fit, Grams, Prior
+from neurolocus.inference.joint.kernel.arrays import Chain, Fit, Grams, PackedSnps, Prior
 from neurolocus.inference.joint.kernel.maths import (
     add_outer,
     add_scaled,
@@ -16,16 +19,35 @@ from neurolocus.inference.joint.kernel.maths import (
 
 
 @helper
+def _packed_product(snps: PackedSnps, k: int, first: int, second: int) -> float:
+    one, other = snps.words[snps.row[first]], snps.words[snps.row[second]]
+    raw = filled_product(one, other, snps.masks[k], snps.fill[first], snps.fill[second])
+    removed, restored, axes = snps.removed[k], snps.restored[k], snps.removed.shape[2]
+    change = dot(restored[first], restored[second], axes) - dot(
+        removed[first], removed[second], axes
+    )
+    return snps.share * raw + change
+
+
+@helper
 def snp_product(grams: Grams, fit: Fit, k: int, first: int, second: int) -> float:
     """One entry of group k's Z'Z, remembered so that a step's cost does not depend on n."""
-    snps = grams.z.shape[0]
-    key = (k * snps + min(first, second)) * snps + max(first, second)
-    slot = (key + (key >> 16) * 40503) & (len(fit.memo_key) - 1)
-    if fit.memo_key[slot] != key:
-        start, end = grams.group_start[k], grams.group_start[k + 1]
-        fit.memo_key[slot] = key
-        fit.memo_value[slot] = dot(grams.z[first][start:], grams.z[second][start:], end - start)
-    return fit.memo_value[slot]
+    snps = grams.zx.shape[1]
+    column = k * snps + first
+    key = 1 + column * snps + second
+    entry = fit.memo[(column * 1000003 + second) & (len(fit.memo) - 1)]
+    # The key is stored mixed with the value, so that half of another thread's write is a miss.
+    bits = entry[1]
+    if entry[0] ^ bits != key:
+        low, high = min(first, second), max(first, second)
+        if len(grams.packed.row):
+            value = _packed_product(grams.packed, k, low, high)
+        else:
+            start, end = grams.group_start[k], grams.group_start[k + 1]
+            value = dot(grams.z[low][start:], grams.z[high][start:], end - start)
+        bits = np.float64(value).view(np.int64)
+        entry[0], entry[1] = key ^ bits, bits
+    return float(np.int64(bits).view(np.float64))
 
 
 @helper

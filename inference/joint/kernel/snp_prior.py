@@ -48,8 +48,11 @@ def _logit_w_density(prior: Prior, chain: Chain, fit: Fit, w: float) -> float:
 @helper
 def update_w(prior: Prior, chain: Chain, fit: Fit, rng: np.random.Generator) -> None:
     """A random walk on logit w: sharing between groups makes the Beta prior non-conjugate."""
-    old = chain.w[0]
-    step = 2.0 / math.sqrt(1.0 + prior.w_alpha + old * len(chain.w))
+    old, included = chain.w[0], 0
+    for k in range(len(chain.tau)):
+        included += fit.snps.size[k]
+    # A step that followed w itself would not be symmetric.
+    step = 2.0 / math.sqrt(1.0 + prior.w_alpha + included / len(chain.tau))
     new = logistic(math.log(old / (1.0 - old)) + step * rng.standard_normal())
     gain = _logit_w_density(prior, chain, fit, new) - _logit_w_density(prior, chain, fit, old)
     if math.log(rng.random()) < gain:
