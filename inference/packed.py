@@ -34,7 +34,7 @@ def blank_bytes(people: int, snps: int) -> np.ndarray:
 class PackedCalls:
     """Subjects by SNPs. Subsets share `words`, whose last slot is always a missing call.
 
-    As of a DataFrame, `take` and `set_axis` give another table and `to_numpy` all the values.
+    As of a DataFrame, `take` and `set_axis` give another table, and `calls[name]` a column.
     As of an array, `calls[rows]` gives those subjects and `calls[:, columns]` their values.
     """
 
@@ -82,6 +82,8 @@ class PackedCalls:
         return name in self.columns
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return pd.Series(self[:, self.columns.get_loc(key)], self.index, name=key)
         if not isinstance(key, tuple):
             return self.take(positions(key, len(self)))
         wanted = positions(key[1], len(self.snps))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
+from neurolocus.inference.columns import by_column
 from neurolocus.inference.confounds import is_categorical
 from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.joint.prediction import class_probabilities
@@ -115,10 +116,10 @@ def place_person(result: JointResult, new: Study, prevalence: float | None = Non
     turns, on = _switches(len(drivers) + 2)
     rows = on.reshape(-1, on.shape[2])
     x = np.where(rows[:, player_of], own.x, cohort.mean(axis=0))
-    z = np.where(rows[:, -1:], own.z, 0.0)
-    paths = class_probabilities(
-        data, settings, result.posterior, Matrices(x, z), np.repeat(called, len(x), axis=0)
-    ).reshape(*on.shape[:2], -1)
+    called = np.broadcast_to(called[:, :], (len(x), called.shape[1]))
+    z = by_column(np.multiply, np.broadcast_to(rows[:, -1:], called.shape), own.z)
+    paths = class_probabilities(data, settings, result.posterior, Matrices(x, z), called)
+    paths = paths.reshape(*on.shape[:2], -1)
     chances = paths[0, -1]
     group = 1 if len(chances) == 2 else int(chances.argmax())
     pulls = np.take_along_axis(np.diff(paths[:, :, group], axis=1), turns, axis=1).mean(axis=0)
