@@ -33,21 +33,25 @@ def open_path(path: Path, watch: Watch = None) -> Opened:
     from neurolocus.inference.io.results import is_result, load_result
 
     folder = path.resolve() if path.is_dir() else path.resolve().parent
-    if is_voxelwise(path):
-        raise InputError(f"{folder} is a voxel-wise study. Open it on the Voxel maps page.")
+    if (method := method_of(path)) != "joint":
+        raise InputError(f"This is a {method} study, whose images need their folder. Open that.")
     if is_result(path) or path.name == RESULT_NAME:
         result = load_result(path)
         return Opened(folder.name, result.study, result.data, result.settings, result, folder)
     return open_config(folder.name, read_config(path), folder, watch)
 
 
-def is_voxelwise(path: Path) -> bool:
+def method_of(path: Path) -> str:
+    """Bare files are for the joint model, whose page sets them up."""
     from neurolocus.inference.io.results import is_result, result_method
 
-    stored = is_result(path) or path.name == RESULT_NAME
-    return (result_method(path) if stored else read_config(path).method) == "voxelwise"
+    if is_result(path) or path.name == RESULT_NAME:
+        return result_method(path)
+    return read_config(path).method if is_set_up(path) else "joint"
 
 
 def is_set_up(path: Path) -> bool:
     """False for a folder of bare files, whose roles the user must first confirm."""
-    return not path.is_dir() or any((path / name).is_file() for name in (CONFIG_NAME, RESULT_NAME))
+    return path.suffix in (".toml", ".nc") or any(
+        (path / name).is_file() for name in (CONFIG_NAME, RESULT_NAME)
+    )

@@ -8,8 +8,8 @@ import webbrowser
 from concurrent.futures import Executor
 from pathlib import Path
 
-from neurolocus.app.opening import is_set_up, is_voxelwise, open_demo, open_path
-from neurolocus.app.state import Opened
+from neurolocus.app.opening import is_set_up, method_of, open_demo, open_path
+from neurolocus.app.state import Opened, Workspace
 from neurolocus.assets import ASSETS
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.joint.fit import sample_joint
@@ -27,9 +27,11 @@ def serve(path: Path | None, port: int, browser: bool, executor: Executor) -> No
         raise InputError(f"--port must be from 0 to 65535, not {port}.")
     # Nearly all that start-up makes lives to the end, so collecting it is time lost.
     gc.disable()
-    unconfirmed = path.resolve() if path and not is_set_up(path) else None
-    voxel_path = path.resolve() if path and not unconfirmed and is_voxelwise(path) else None
-    opened = open_path(path) if path and not (unconfirmed or voxel_path) else open_demo()
+    if path and not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    method = method_of(path) if path else "joint"
+    ready = path and method == "joint" and is_set_up(path)
+    opened = open_path(path) if path and ready else open_demo()
     threading.Thread(target=_warm_up, args=(opened,), daemon=True).start()
 
     import panel as pn
@@ -42,7 +44,10 @@ def serve(path: Path | None, port: int, browser: bool, executor: Executor) -> No
     from neurolocus.app.shell import Shell
 
     def session() -> pn.Template:
-        return Shell(opened, executor, unconfirmed=unconfirmed, voxel_path=voxel_path).template
+        workspace = Workspace(opened)
+        if path and not ready:
+            workspace.request(method, path.resolve())
+        return Shell(workspace, executor).template
 
     settings.perform_document_validation = False
     auth = TokenAuth()

@@ -3,7 +3,6 @@
 import re
 from concurrent.futures import Executor
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import panel as pn
@@ -11,7 +10,7 @@ from bokeh.models import Spacer
 
 from neurolocus.app.components import Navigation, Text
 from neurolocus.app.pages.frame import Frame
-from neurolocus.app.state import Opened, Workspace
+from neurolocus.app.state import METHOD_OF_PAGE, Workspace
 from neurolocus.assets import asset_text
 from neurolocus.inference.errors import counted
 from neurolocus.viewers.link import Link
@@ -21,26 +20,28 @@ PAGES = {
     "model": "Model",
     "validate": "Validate",
     "voxels": "Voxel maps",
+    "activation": "Activation",
     "present": "Present",
 }
 
 
 def _about(workspace: Workspace) -> list[tuple[str, ...]]:
-    study = workspace.data.study
-    title: Any = (workspace.opened.name, *study.features.shape, study.simulated)
-    snps = len(study.snp_names)
-    if workspace.page == "voxels":
-        title, snps = workspace.voxel_title, 0
-    # The Present page may show any of the analyses, and describes its own.
-    if title is None or workspace.page == "present":
-        return []
-    name, subjects, regions, simulated = title
-    sizes = [
-        counted(subjects, "subject"),
-        counted(regions, "region"),
-        *[counted(snps, "SNP")] * bool(snps),
-    ]
-    pieces: list[tuple[str, ...]] = [(name, "strong"), (" · " + " · ".join(sizes),)]
+    method = METHOD_OF_PAGE.get(workspace.page)
+    if method == "joint":
+        study = workspace.data.study
+        name, simulated = workspace.opened.name, study.simulated
+        sizes = (*study.features.shape, len(study.snp_names))
+    elif shown := workspace.others.get(method):
+        name, about = shown.name, shown.result.about
+        simulated, sizes = (
+            about["simulated"],
+            (about["join"]["subjects"], about["join"]["regions"], 0),
+        )
+    else:
+        return []  # The Present page may show any of the analyses, and describes its own.
+    nouns = ("subject", "region", "SNP")
+    text = "".join(f" · {counted(n, noun)}" for n, noun in zip(sizes, nouns, strict=True) if n)
+    pieces: list[tuple[str, ...]] = [(name, "strong"), (text,)]
     return pieces + [("Simulated data", "badge")] * simulated
 
 
@@ -58,9 +59,9 @@ class _Template(pn.Template):
 class Shell:
     """Each slot is a Bokeh root of its own, so a change in one never lays out the others."""
 
-    def __init__(self, opened: Opened, executor: Executor, **launched: Path | None) -> None:
+    def __init__(self, workspace: Workspace, executor: Executor) -> None:
         self.document = pn.state.curdoc
-        self.workspace, self.link = Workspace(opened, **launched), Link(name="link")
+        self.workspace, self.link = workspace, Link(name="link")
         html = "".join(asset_text(f"pages/{page}.html") for page in PAGES)
         html = asset_text("pages/shell.html").replace("<!-- pages -->", html)
         self.slots = {
@@ -75,8 +76,9 @@ class Shell:
         self._fill({"navigation": self.navigation, "about": self.about, "link_holder": holder})
         self.pages: dict[str, Any] = {}
         self.navigation.link(self.workspace, value="page", bidirectional=True)
-        self.workspace.param.watch(self._follow, ["opened", "page"])
-        self.workspace.param.watch(lambda _: self.about.say(_about(self.workspace)), "voxel_title")
+        # After the page that is left has put its result in the workspace.
+        self.workspace.param.watch(self._follow, ["opened", "page"], precedence=1)
+        self.workspace.param.watch(lambda _: self.about.say(_about(self.workspace)), "others")
         self.document.on_event(
             "document_ready", lambda _: self.workspace.param.update(on_screen=True)
         )

@@ -1,7 +1,7 @@
 """What one browser tab is working on. It has no widgets, and only the page's thread touches it."""
 
 import logging
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -26,9 +26,9 @@ from neurolocus.inference.validation.folds import splits
 from neurolocus.inference.validation.quick import Steps, fit_steps
 from neurolocus.inference.validation.settings import ValidationSettings
 
-METHOD_OF_PAGE = {"voxels": "voxelwise", "activation": "multilevel"} | dict.fromkeys(
-    ("study", "model", "validate"), "joint"
-)
+PAGE_OF_METHOD = {"joint": "study", "voxelwise": "voxels", "multilevel": "activation"}
+METHOD_OF_PAGE = {page: method for method, page in PAGE_OF_METHOD.items()}
+METHOD_OF_PAGE |= {"model": "joint", "validate": "joint"}
 
 
 class Opened(NamedTuple):
@@ -54,6 +54,8 @@ class Shown(NamedTuple):
 
     name: str
     result: Any
+    folder: Path | None = None
+    load: Callable[[], Study] | None = None  # for another fit
 
 
 def as_thresholds(result: JointResult) -> JointSettings:
@@ -80,20 +82,20 @@ class Workspace(param.Parameterized):
     curve = param.ClassSelector(class_=PriorCurve)
     problem = param.String("", doc="Why the current settings cannot be fitted.")
     page = param.String("model")
-    voxel_title = param.Tuple(None, length=4, doc="Name, subjects, regions, and if simulated.")
     others = param.Dict({}, doc="A `Shown` for each method besides the joint model.")
     last_method = param.String("joint", doc="The analysis that was last looked at.")
     on_screen = param.Boolean(False, doc="Whether the browser has drawn its first screen.")
 
-    def __init__(
-        self, opened: Opened, unconfirmed: Path | None = None, voxel_path: Path | None = None
-    ) -> None:
-        """The paths are those launched with: bare files to set up, or a voxel-wise study."""
+    def __init__(self, opened: Opened) -> None:
         super().__init__()
-        self.unconfirmed, self.voxel_path = unconfirmed, voxel_path
         self.history = History()
+        self.requests: dict[str, Path] = {}  # by method: a path for its page to open when shown
         self._runs: dict[str, Run[Any]] = {}
-        self.open(opened, "study" if unconfirmed else "voxels" if voxel_path else "model")
+        self.open(opened)
+
+    def request(self, method: str, path: Path) -> None:
+        self.requests[method] = path
+        self.page = PAGE_OF_METHOD[method]
 
     @param.depends("page", watch=True)
     def _note_method(self) -> None:

@@ -72,11 +72,15 @@ def shipped_atlas(name: str) -> Atlas:
     return Atlas(name.lower(), pd.read_csv(ASSETS / "atlases" / f"{name.lower()}.tsv", sep="\t"))
 
 
+def voxel_steps(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """From two affines, the matrix that takes a voxel of the target to one of the source."""
+    # The nudge sends halfway points the same way in the world, however the axes are stored.
+    return np.linalg.solve(source, target + np.outer([1.1e-3, 1.3e-3, 1.7e-3, 0], [0, 0, 0, 1]))
+
+
 def resample(volume: Volume, shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
     """The nearest voxel's value at each point of another grid, and 0 outside the volume."""
-    # The nudge sends halfway points the same way in the world, however the axes are stored.
-    nudged = affine + np.outer([1.1e-3, 1.3e-3, 1.7e-3, 0], [0, 0, 0, 1])
-    to_source = np.linalg.solve(volume.affine, nudged)
+    to_source = voxel_steps(volume.affine, affine)
     axes = np.ogrid[tuple(slice(size) for size in shape[:3])]
     indices, inside = [], np.True_
     for row, size in zip(to_source[:3], volume.values.shape, strict=True):

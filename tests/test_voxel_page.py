@@ -9,9 +9,11 @@ from neurolocus.inference.voxelwise.simulate import FOCAL, UNIFORM
 pytestmark = pytest.mark.browser
 
 
-def tinted(tab):
+def tinted(tab, view="effect"):
     """Pixels of the three slices that are clearly red, and clearly blue."""
-    pixels = np.concatenate(tab.data("effect_images", "image")[:3]).astype(np.uint32).view(np.uint8)
+    pixels = (
+        np.concatenate(tab.data(f"{view}_images", "image")[:3]).astype(np.uint32).view(np.uint8)
+    )
     red, _, blue, _ = pixels.reshape(-1, 4).astype(int).T
     return int(np.sum(red - blue > 40)), int(np.sum(blue - red > 40))
 

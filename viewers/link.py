@@ -1,8 +1,9 @@
 """What the views share in the browser, so that they follow each other without the server."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from bokeh.core.properties import Bool, Float, Int
+from bokeh.core.properties import Bool, Float, Int, List
 from bokeh.model import DataModel
 from bokeh.models import CustomJS, TapTool
 from bokeh.plotting import figure
@@ -20,7 +21,21 @@ class Link(DataModel):
     cell = Int(-1)  # of the voxel-wise result: region * covariates + covariate
     fdr = Float(0.05)
     least_effect = Float(0.0)  # as a share of the map's largest
+    point = List(Float, default=[0.0, 0.0, 0.0])  # of the multilevel result, in mm
+    voxel = Int(-1)  # the analysed voxel at that point
+    gamma = Float(0.0)
+    probability = Float(0.95)
+    subjects = Float(0)  # how many have been added
     radiological = Bool(False)
+
+    def follow(self, view: str, fields: Iterable[str], callback: CustomJS) -> None:
+        """In place of an earlier view of that name, which could otherwise never be freed."""
+        callback.name = f"{view}_follower"
+        before: dict[str, list[CustomJS]] = self.js_property_callbacks  # type: ignore[has-type]
+        kept = {key: [c for c in old if c.name != callback.name] for key, old in before.items()}
+        for key in (f"change:{field}" for field in fields):
+            kept[key] = [*kept.get(key, []), callback]
+        self.js_property_callbacks = kept
 
 
 def select_on_tap(made: figure, renderers: list[Any], link: Link, field: str) -> None:

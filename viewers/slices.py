@@ -8,7 +8,7 @@ from bokeh.models import ColumnDataSource, CustomJS, DataRange1d
 from bokeh.palettes import RdBu11, interp_palette
 
 from neurolocus.assets import asset_text
-from neurolocus.inference.atlas import Atlas, Volume, resample, shipped_volume
+from neurolocus.inference.atlas import Atlas, Volume, resample, shipped_volume, voxel_steps
 from neurolocus.viewers import theme
 from neurolocus.viewers.link import Link
 
@@ -43,7 +43,8 @@ class Slices:
     """Shows a value per atlas region (`show_regions`) or per voxel (`show_map`).
 
     `background` is drawn in place of the MNI template, to check an image against the atlas.
-    With `outlines`, the study's regions are outlined and not filled.
+    With `outlines`, the study's regions are outlined and not filled. With `points`, the crosshair
+    is the link's `point`.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Slices:
         name: str = "slices",
         background: Volume | None = None,
         outlines: bool = False,
+        points: bool = False,
     ) -> None:
         self.atlas = atlas
         template = shipped_volume("template")
@@ -65,6 +67,7 @@ class Slices:
         self.values = ColumnDataSource({"value": [], "row": []}, name=f"{name}_values")
         self._focus = theme.source("row", "voxel", "stride")
         self._scale = ColumnDataSource({"low": [0], "high": [1], "palette": [theme.PROBABILITY]})
+        self._grid = theme.source("shape", "steps")
 
         # Sagittal, coronal and axial: the axes across and up, and the lower left corner.
         panes = [
@@ -99,12 +102,14 @@ class Slices:
             "panes": panes,
             "bar": bar,
             "outlines": outlines,
+            "points": points,
             "names": atlas.regions["name"].tolist() if atlas else [],
             "anchors": _anchors(atlas) if atlas else [],
         }
         inputs = {
             "volumes": self._volumes,
             "map": self._map,
+            "grid": self._grid,
             "values": self.values,
             "scale": self._scale,
             "focus": self._focus,
@@ -116,8 +121,8 @@ class Slices:
         made.js_on_change("inner_width", draw)
         for event in ("tap", "pan", "panend", "mousemove", "mouseleave"):
             made.js_on_event(event, draw)
-        for field in ("region", "threshold", "radiological", "fdr", "least_effect"):
-            link.js_on_change(field, draw)
+        followed = ("point",) if points else ("region", "threshold", "fdr", "least_effect")
+        link.follow(name, (*followed, "radiological"), draw)
         for changing in (self._map, self.values, self._scale, self._focus):
             changing.js_on_change("data", draw)
 
@@ -143,19 +148,30 @@ class Slices:
         """
         finite = np.nan_to_num(volume.values, posinf=0, neginf=0)
         limit = float(np.abs(finite).max()) or 1.0
-        levels = np.rint(127 + 127 * finite / limit).astype(np.uint8)
-        # Outside the volume comes back as 0, which the shift turns into the scale's middle.
-        data = {"level": _on_template(Volume(levels - 127, volume.affine)) + 127}
+        more = {}
         if q:
             strength = np.floor(-100 * np.log10(np.maximum(q.values, 1e-3))).clip(0, 255)
-            data["strength"] = _on_template(Volume(strength.astype(np.uint8), q.affine))
+            more["strength"] = strength.astype(np.uint8).ravel()
         if regions and self.atlas:
             self.values.data = {
                 "value": regions[1],
                 "row": self.atlas.locate(regions[0]).astype(np.int32),
             }
-        self._scale.data = {"low": [-limit], "high": [limit], "palette": [SIGNED]}
-        self._map.data = data
+        self.show_range(Volume(finite, volume.affine), -limit, limit, **more)
+
+    def show_range(self, volume: Volume, low: float, high: float, **more: np.ndarray) -> None:
+        """A map from `low` to `high`, blank where it is 0. It is signed if `low` is negative."""
+        blank, drawn = 127 * (low < 0), volume.values != 0
+        levels = np.full(volume.values.shape, blank, np.uint8)
+        steps = np.rint(254 * (volume.values[drawn].clip(low, high) - low) / (high - low))
+        # A value too small for a level of its own must still show.
+        levels[drawn] = np.where(steps == blank, blank + np.sign(volume.values[drawn]), steps)
+        steps = voxel_steps(volume.affine, shipped_volume("template").affine)
+        theme.fill(self._grid, [(list(levels.shape), steps[:3].tolist())])
+        scale = {"low": [low], "high": [high], "palette": [SIGNED if blank else theme.PROBABILITY]}
+        if self._scale.data != scale:
+            self._scale.data = scale
+        self._map.data = {"level": levels.ravel(), **more}
 
     def look_at(self, region: int, point: np.ndarray, stride: int) -> None:
         """Outline a map's region and go to a point in mm. A click then moves the link's cell.

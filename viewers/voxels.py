@@ -64,8 +64,7 @@ class CellMap:
         )
         made.js_on_change("inner_width", follow)
         self.cells.js_on_change("data", follow)
-        for field in ("fdr", "cell"):
-            link.js_on_change(field, follow)
+        link.follow("cells", ("fdr", "cell"), follow)
 
     def show(self, result: VoxelwiseResult, by_pip: bool) -> None:
         strength, arrays = cell_strength(result), result.arrays

@@ -17,7 +17,7 @@ from neurolocus.app.components import (
     row,
     typed_path,
 )
-from neurolocus.app.opening import Watch, is_set_up, open_config, open_demo, open_path
+from neurolocus.app.opening import Watch, is_set_up, method_of, open_config, open_demo, open_path
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.study_form import StudyForm
 from neurolocus.app.pages.study_views import StudyViews
@@ -91,9 +91,6 @@ class StudyPage:
         })  # fmt: skip
         for field in ("region", "snp"):
             frame.link.on_change(field, lambda attr, old, new: self._follow_selection())
-        self.show()
-        if folder := self.workspace.unconfirmed:
-            self._open(folder)
 
     def close(self) -> None:
         self._job = None
@@ -101,7 +98,12 @@ class StudyPage:
             self._uploads.cleanup()
 
     def show(self) -> None:
-        """Show the open study, unless it is the one already shown."""
+        self._show_study()
+        if path := self.workspace.requests.pop("joint", None):
+            self._open(path)
+
+    def _show_study(self) -> None:
+        """Unless it is the one already shown."""
         opened = self.workspace.opened
         if opened is self._shown:
             self._follow_selection()
@@ -153,11 +155,14 @@ class StudyPage:
         self.status.refuse("Reading was stopped.")
 
     def _open_typed(self) -> None:
-        self._open(typed_path(self.path))
+        if (method := method_of(path := typed_path(self.path))) == "joint":
+            self._open(path)
+        else:
+            self.workspace.request(method, path)
 
     def _open(self, path: Path, uploaded: bool = False) -> None:
         def look(watch: Watch) -> Opened | tuple[StudyFiles, Folder]:
-            if path.suffix in (".toml", ".nc") or (path.is_dir() and is_set_up(path)):
+            if is_set_up(path):
                 opened = open_path(path, watch)
                 return _as_upload(opened) if uploaded else opened
             folder = scan(path.parent if path.is_file() else path)

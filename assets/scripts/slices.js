@@ -44,6 +44,20 @@ class Viewer {
     return voxel.reduce((sum, at, axis) => sum + at * this.strides[axis], 0)
   }
 
+  // A map stays on its own grid. This finds its voxel nearest the template's, or -1.
+  mapFinder() {
+    const [[ni, nj, nk], [a, b, c]] = [this.grid.data.shape[0], this.grid.data.steps[0]]
+    const along = (row, at) => Math.round(row[0] * at[0] + row[1] * at[1] + row[2] * at[2] + row[3])
+    return (voxel) => {
+      const i = along(a, voxel), j = along(b, voxel), k = along(c, voxel)
+      return i >= 0 && i < ni && j >= 0 && j < nj && k >= 0 && k < nk ? (i * nj + j) * nk + k : -1
+    }
+  }
+
+  get leastEffect() {
+    return this.points ? 0 : this.link.least_effect
+  }
+
   rowAt(voxel) {
     return (this.volumes.data.rows?.[this.offset(voxel)] ?? 0) - 1
   }
@@ -63,7 +77,8 @@ class Viewer {
     const [palette, high] = [this.scale.data.palette[0], this.scale.data.high[0]]
     const {threshold} = this.link
     if (this.isMap) {
-      const shown = (level) => Math.abs(level - 127) / 127 > this.link.least_effect
+      const blank = this.scale.data.low[0] < 0 ? 127 : 0
+      const shown = (level) => Math.abs(level - blank) / 127 > this.leastEffect
       return palette.map((hex, level) => (shown(level) ? [...rgb(hex), 0.95] : null))
     }
     const table = new Array(this.names.length + 1).fill(null)
@@ -91,6 +106,7 @@ class Viewer {
     const pale = new Set([chosen])
     this.values.data.row.forEach((row, at) => this.values.data.value[at] <= this.link.fdr && pale.add(row + 1))
     const flipped = this.flipped(pane)
+    const [inMap, voxel] = [this.isMap && this.mapFinder(), [...this.cursor]]
     const pixels = new Uint8ClampedArray(4 * width * height)
     for (let v = 0; v < height; v++) {
       for (let u = 0; u < width; u++) {
@@ -99,10 +115,13 @@ class Viewer {
         const row = rows ? rows[at] : 0
         const edge = row > 0 &&
           (rows[at - du] !== row || rows[at + du] !== row || rows[at - dv] !== row || rows[at + dv] !== row)
-        const colour = levels ? table[levels[at]] : null
+        voxel[pane.across] = u
+        voxel[pane.up] = v
+        const place = inMap ? inMap(voxel) : at
+        const colour = levels && place >= 0 ? table[levels[place]] : null
         let opacity = colour ? colour[3] : 0
         if (colour && this.outlines) opacity = row === chosen ? 0.55 : 0.4 * edge
-        if (colour && strength && strength[at] < called) opacity = pale.has(row) ? 0.5 : 0
+        if (colour && strength && strength[place] < called) opacity = pale.has(row) ? 0.5 : 0
         const grey = (anatomy[at] * anatomy[at]) / 330
         for (let c = 0; c < 3; c++) {
           const shade = (NIGHT[c] + grey) * (1 - opacity) + (colour ? colour[c] * opacity : 0)
@@ -136,8 +155,9 @@ class Viewer {
     const row = this.rowAt(voxel)
     const parts = row >= 0 ? [this.names[row]] : []
     if (this.isMap) {
-      const level = this.map.data.level[this.offset(voxel)]
-      parts.push(short(((level - 127) / 127) * this.scale.data.high[0]))
+      const [[low], [high]] = [this.scale.data.low, this.scale.data.high]
+      const level = this.map.data.level[this.mapFinder()(voxel)]
+      if (low < 0 && level !== undefined && level !== 127) parts.push(short(((level - 127) / 127) * high))
     } else if (row >= 0) {
       const value = this.values.data.value[this.strongest().get(row)]
       if (value === undefined) parts.push("not measured")
@@ -170,10 +190,10 @@ class Viewer {
     const [low, high] = [this.scale.data.low[0], this.scale.data.high[0]]
     const height = (value) => bar.y + ((value - low) / (high - low)) * bar.height
     for (const value of this.outlines ? [] : [low, (low + high) / 2, high]) {
-      text(bar.x + bar.width + 4, height(value), short(value), "left")
+      text(bar.x + bar.width + 4, height(value), low > 0 ? String(+value.toFixed(3)) : short(value), "left")
     }
-    const thresholded = !this.outlines && (low === 0 || this.isMap)
-    const threshold = this.isMap ? this.link.least_effect * high : this.link.threshold
+    const thresholded = !this.outlines && !this.points && (low === 0 || this.isMap)
+    const threshold = this.isMap ? this.leastEffect * high : this.link.threshold
     for (const cut of [threshold, -threshold].filter((t) => thresholded && t >= low && t <= high)) {
       line(bar.x - 3, height(cut), bar.x + bar.width + 2, height(cut), 1)
     }
@@ -196,6 +216,11 @@ class Viewer {
   }
 
   followSelection() {
+    if (this.points) {
+      const within = (mm, axis) => Math.min(Math.max(Math.round(mm - this.origin[axis]), 0), this.shape[axis] - 1)
+      this.cursor = this.link.point.map(within)
+      return
+    }
     if (this.isMap) {
       const [voxel] = this.focus.data.voxel
       if (!voxel || voxel === this.sought) return
@@ -220,7 +245,8 @@ class Viewer {
       this.cursor = this.voxelAt(x, y) ?? this.cursor
       this.hovered = null
       const region = this.strongest().get(this.rowAt(this.cursor))
-      if (event !== "pan" && region !== undefined) this.select(region)
+      if (this.points) this.link.point = this.cursor.map((at, axis) => at + this.origin[axis])
+      else if (event !== "pan" && region !== undefined) this.select(region)
     }
     this.followSelection()
     this.drawImages()

@@ -78,7 +78,7 @@ def save(result: MultilevelResult, folder: Path, overwrite: bool) -> None:
         "hashes": hashes,
         "shape": space.shape,
         "affine": space.affine.tolist(),
-        "design": {"columns": design.columns, "effect": design.effect},
+        "design": {"columns": design.columns, "meanings": design.meanings},
         "atlas": atlas_about,
         "run": {"prior_variance": result.prior_variance, "seconds": result.seconds},
     }
@@ -122,11 +122,11 @@ def save(result: MultilevelResult, folder: Path, overwrite: bool) -> None:
 
 def load(tree: xr.DataTree, folder: Path) -> MultilevelResult:
     about, arrays = stored_json(tree, "about"), stored_arrays(tree, "arrays")
-    columns, effect = tuple(about["design"]["columns"]), about["design"]["effect"]
+    names = {name: tuple(values) for name, values in about["design"].items()}
     return MultilevelResult(
         MultilevelSettings(**about["settings"]),
         Space(tuple(about["shape"]), np.array(about["affine"]), "the result"),
-        GroupDesign(arrays.pop("design"), arrays.pop("codes"), columns, effect),
+        GroupDesign(arrays.pop("design"), arrays.pop("codes"), **names),
         arrays,
         about["about"],
         stored_atlas(about["atlas"], tree["atlas"].to_dataset()),

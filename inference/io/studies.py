@@ -267,10 +267,12 @@ def load_study(
     return Lock.read(Path(files.test_set)).apply(study) if files.test_set else study
 
 
-def _lettered(snp: str, *studies: Study) -> bool:
-    tables = [study.alleles for study in studies]
-    return all(
-        t is not None and snp in t.index and any(t.loc[snp, ["counted", "other"]]) for t in tables
+def _lettered(study: Study) -> pd.Index:
+    table = study.alleles
+    return (
+        pd.Index([])
+        if table is None
+        else table.index[(table[["counted", "other"]] != "").any(axis=1)]
     )
 
 
@@ -290,13 +292,10 @@ def load_new_subjects(files: StudyFiles, fitted: Study, watch: Watch = None) -> 
         snps=list(fitted.snp_names),
     )
     new = _load(files, None, fitted.atlas if files.images else None, watch, typed_id)
-    if len(fitted.snp_names):
-        blank = len(new.ids) if new.genotypes is None else new.genotypes.isna().all(axis=1).sum()
-        if blank:
-            new.notes.append(
-                f"{counted(blank, 'subject')} without genotypes: regions alone are used."
-            )
-    if unchecked := [snp for snp in new.snp_names if not _lettered(snp, new, fitted)]:
+    if len(fitted.snp_names) and (blank := int(new.without_genotypes.sum())):
+        new.notes.append(f"{counted(blank, 'subject')} without genotypes: regions alone are used.")
+    lettered = _lettered(new).intersection(_lettered(fitted))
+    if unchecked := new.snp_names.difference(lettered, sort=False).tolist():
         new.notes.append(
             f"No allele letters to compare for {listing(unchecked, 3)}: the new genotypes must "
             "count the same alleles as the model's did."

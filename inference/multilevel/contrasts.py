@@ -27,7 +27,7 @@ def contrast_weights(expression: str | None, conditions: Sequence[str]) -> dict[
     plain = re.sub(rf"(?<![\w.])({names})(?![\w.])", lambda m: f"c{keys.index(m[0])}_", text)
     if unknown := [w for w in re.findall(r"\w*[^\W\d]\w*", plain) if not re.fullmatch(r"c\d+_", w)]:
         raise InputError(f"The contrast names {listing(unknown)}, which no event is. {known}")
-    named = sorted({int(number) for number in re.findall(r"c(\d+)_", plain)})
+    named = list(dict.fromkeys(int(number) for number in re.findall(r"c(\d+)_", plain)))
     weights = np.zeros(len(named) + 1)
     if named and _ARITHMETIC.fullmatch(plain):
         try:

@@ -72,7 +72,7 @@ def analysable(y: np.ndarray, v: np.ndarray | None, design: GroupDesign, name: s
     """The voxels with enough subjects, who differ and who determine the effect."""
     residuals, present, _ = _centred(y, design)
     count, fixed = present.sum(axis=0), name == "sequential"
-    enough = (2 * count >= len(y)) & (count >= design.matrix.shape[1] + SPARE * (not fixed))
+    enough = count >= design.matrix.shape[1] + SPARE * (not fixed)
     enough &= np.isfinite(_unweighted(residuals, present, design)[2])
     for rows in design.members:
         enough &= present[rows].sum(axis=0) >= (1 if fixed else SMALLEST_GROUP)
@@ -120,7 +120,7 @@ def _bracket(block: _Block, design: GroupDesign, depth: float) -> tuple[np.ndarr
         after = np.minimum(_SEARCH_POINTS - near[:, ::-1].argmax(axis=1), _SEARCH_POINTS - 1)
         low[:, todo], high[:, todo] = start + before * step, start + after * step
         # A peak far narrower than its bracket would fall between the nodes.
-        if not len(todo := todo[(after - before < 5).any(axis=0)]):
+        if not len(todo := todo[(after - before < 7).any(axis=0)]):
             break
         y, v = block.y.take(todo, axis=1), block.v.take(todo, axis=1)
     return low, high
@@ -152,7 +152,7 @@ def _em(block: _Block, design: GroupDesign) -> Mixture:
     (subjects, p), groups = design.matrix.shape, len(design.members)
     y, v, tau2 = (np.ascontiguousarray(part.T) for part in (block.y, block.v, block.variance))
     df = np.empty(len(y))
-    work = (np.empty(subjects), np.empty((p + 1, p)), np.empty((5, groups)), np.empty((2, groups)))
+    work = (np.empty(subjects), np.empty((p + 1, p)), np.empty((4, groups)), np.empty((2, groups)))
     restricted_maximum(y, v, design.matrix, design.codes, tau2, df, *work)
     return _at(block, design, tau2.T, df)
 

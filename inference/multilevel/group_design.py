@@ -21,7 +21,7 @@ class GroupDesign:
     matrix: np.ndarray
     codes: np.ndarray  # each subject's group; a group has its own variance
     columns: tuple[str, ...] = ("mean",)
-    effect: str = "the group mean"  # in words
+    meanings: tuple[str, ...] = ("the group mean",)  # of each column's coefficient
 
     @classmethod
     def one_sample(cls, subjects: int) -> "GroupDesign":
@@ -36,6 +36,27 @@ class GroupDesign:
     def inverse(self) -> np.ndarray:
         return np.linalg.pinv(self.matrix)
 
+    @property
+    def effect(self) -> str:
+        return self.meanings[-1]
+
+    def mapping(self, term: str | None) -> "GroupDesign":
+        """With this column as the effect. Without one, the groups' difference or else the mean."""
+        term = term or ("group" if "group" in self.columns else "mean")
+        alike = [name for name in self.columns if name.casefold() == term.casefold()]
+        if not alike:
+            raise InputError(
+                f"The design has no term '{term}'. Choose from {listing(self.columns, 12)}."
+            )
+        last = self.columns.index(term if term in alike else alike[0])
+        order = [*(k for k in range(len(self.columns)) if k != last), last]
+        columns, meanings = (
+            tuple(names[k] for k in order) for names in (self.columns, self.meanings)
+        )
+        return GroupDesign(
+            np.ascontiguousarray(self.matrix[:, order]), self.codes, columns, meanings
+        )
+
     def subset(self, rows: np.ndarray) -> "GroupDesign":
         return replace(self, matrix=self.matrix[rows], codes=self.codes[rows])
 
@@ -48,6 +69,12 @@ def _snps_wanted(study: Study, settings: MultilevelSettings) -> list[str]:
     mapped = (settings.term or "").partition("=")[0]
     named = [*settings.design_snps, *[mapped] * (mapped in names)]
     return list(names) if len(names) == 1 else list(dict.fromkeys(named))
+
+
+def _dosage(study: Study, snp: str) -> np.ndarray:
+    assert study.genotypes is not None
+    place = study.snp_names.get_indexer([snp])
+    return study.genotypes.take(place, axis=1).to_numpy()[:, 0].astype(float)
 
 
 def complete(study: Study, settings: MultilevelSettings) -> tuple[Study, list[str]]:
@@ -66,8 +93,7 @@ def complete(study: Study, settings: MultilevelSettings) -> tuple[Study, list[st
     if study.genotypes is not None and not snps:
         study.notes.append("No SNP is in the group design. Name one with --term or --design-snps.")
     for name in snps:
-        assert study.genotypes is not None
-        study.leave_out_subjects(study.genotypes[name].isna().to_numpy(), f"no call for {name}")
+        study.leave_out_subjects(np.isnan(_dosage(study, name)), f"no call for {name}")
     return study, snps
 
 
@@ -77,14 +103,13 @@ def _covariates(study: Study, snps: list[str], coding: str) -> dict[str, tuple[n
     tables = [table for table in (study.confounds, study.covariates) if table is not None]
     given = {str(name): column for table in tables for name, column in table.items()}
     for name in snps:
-        assert study.genotypes is not None
         known = study.alleles is not None and name in study.alleles.index
         allele = study.alleles.at[name, "counted"] if known else ""  # type: ignore[union-attr]
         if coding == "dosage":
             meaning = " ".join(filter(None, ["the change per", allele, "allele of", name]))
-            columns[name] = (study.genotypes[name].to_numpy(float), meaning)
+            columns[name] = (_dosage(study, name), meaning)
         else:
-            given[name] = study.genotypes[name].round().astype(int).astype(str)
+            given[name] = pd.Series(_dosage(study, name)).round().astype(int).astype(str)
     for name, column in given.items():
         if column.dtype.kind in "fiub":
             columns[name] = (column.to_numpy(float), f"the change per unit of {name}")
@@ -125,8 +150,8 @@ def build_design(study: Study, snps: list[str], settings: MultilevelSettings) ->
     if study.groups is not None:
         codes = study.codes.astype(np.int64)
         columns["group"] = (codes.astype(float), " minus ".join(study.group_names[::-1]))
-    term, more = settings.term or list(columns)[-1], _covariates(study, snps, settings.coding)
-    if clash := columns.keys() & more.keys():
+    more = _covariates(study, snps, settings.coding)
+    if clash := {"mean", "group"} & more.keys():
         raise InputError(f"A covariate cannot be named {listing(clash)}. Rename the column.")
     columns |= more
     _check_sizes(study, len(columns), settings)
@@ -141,11 +166,5 @@ def build_design(study: Study, snps: list[str], settings: MultilevelSettings) ->
                 f"'{name}' is constant, or {listing(table.columns[: count - 1])} determine it, so "
                 "its effect cannot be estimated. Leave it out."
             )
-    if not (
-        found := [n for n in columns if n == term]
-        or [n for n in columns if n.lower() == term.lower()]
-    ):
-        raise InputError(f"The design has no term '{term}'. Choose from {listing(columns, 12)}.")
-    order = [*table.columns.drop(found[0]), found[0]]
-    matrix = np.ascontiguousarray(table[order].to_numpy())
-    return GroupDesign(matrix, codes, tuple(order), columns[found[0]][1])
+    meanings = tuple(meaning for _, meaning in columns.values())
+    return GroupDesign(table.to_numpy(), codes, tuple(columns), meanings).mapping(settings.term)

@@ -23,7 +23,7 @@ from neurolocus.inference.study import Study
 
 MAP_KINDS = ("mean", "sd", "lower", "upper", "tau", "ppm", "q", "called")
 NO_JOINT = "The joint model needs two groups and an atlas. Give --group and --atlas."
-_GROUP_LEVEL = {"estimator", "shrink", "gamma", "probability", "fdr", "direction"}
+_REFITTING, _CALLING = {"term", "estimator", "shrink", "gamma"}, {"probability", "fdr", "direction"}
 _UNLIKE_SCALES = 10.0
 
 
@@ -80,7 +80,7 @@ class MultilevelResult:
         )
         if study.groups is not None and study.atlas:
             result = replace(result, by_region=result._summarised(study))
-        return result._fitted()
+        return result.fitted()
 
     def _summarised(self, study: Study) -> Study:
         medians = pd.DataFrame(
@@ -94,25 +94,26 @@ class MultilevelResult:
         study.notes = ["Each region is the median of the subject's contrast map."]
         return study
 
-    def _fitted(self) -> "MultilevelResult":
+    def fitted(self) -> "MultilevelResult":
         flat = replace(self.model, prior_variance=None)
         model = flat.with_shrinkage() if self.settings.shrink else flat
         arrays = self.arrays | model.summary(self.settings.gamma)
         return replace(self, arrays=arrays, prior_variance=model.prior_variance)
 
     def select(self, **changes: Any) -> "MultilevelResult":
-        """The same subjects' estimates under other thresholds, another estimator or shrinkage."""
-        if others := changes.keys() - _GROUP_LEVEL:
+        """The same subjects' estimates under other thresholds, or another term or estimator."""
+        if others := changes.keys() - _REFITTING - _CALLING:
             raise InputError(f"Only a new fit can change {listing(sorted(others))}.")
         changed = {name for name, new in changes.items() if new != getattr(self.settings, name)}
-        result = replace(self, settings=self.settings.replace(**changes))
+        settings = self.settings.replace(**changes)
+        result = replace(self, settings=settings, design=self.design.mapping(settings.term))
         if "estimator" in changed and "variances" not in self.arrays:
             raise InputError(
                 f"The {changes['estimator']} estimator needs runs, or maps with variances."
             )
         if "estimator" in changed and not result.model.analysable().all():
             raise InputError("Some voxels have too few subjects for this estimator. Fit again.")
-        return result._fitted() if changed & {"estimator", "shrink", "gamma"} else result
+        return result.fitted() if changed & _REFITTING else result
 
     @property
     def model(self) -> GroupModel:
@@ -127,8 +128,7 @@ class MultilevelResult:
 
     @property
     def direction(self) -> str:
-        usual = "positive" if self.design.columns[-1] == "mean" else "both"
-        return usual if self.settings.direction == "auto" else self.settings.direction
+        return self.settings.signs(self.design.columns[-1])
 
     @property
     def unit(self) -> str:
@@ -240,7 +240,9 @@ def describe_calls(
     gamma = f"{settings.gamma:.3g}{result.unit * bool(settings.gamma)}"
     above = f"{counted(int(np.sum(called > 0)), 'voxel')} above {gamma}"
     below = f"{counted(int(np.sum(called < 0)), 'voxel')} below {'−' * bool(settings.gamma)}{gamma}"
-    found = {"positive": above, "negative": below, "both": f"{above} and {below}"}[result.direction]
+    found = {"positive": above, "negative": below, "both": f"{above} and {below}"}[
+        settings.signs(result.design.columns[-1])
+    ]
     control = (
         f"a false discovery rate of {100 * settings.fdr:.2g}%"
         if settings.fdr < 1

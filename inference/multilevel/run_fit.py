@@ -1,6 +1,6 @@
 """The run level: one contrast's estimate and variance, at each voxel and in each region."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -72,11 +72,11 @@ def fit_run(
         mean = values.mean(axis=3, dtype=np.float32)
     brain = _brain(mean, run)
     level = float(mean[brain].mean()) if brain.any() else 0.0
-    order = "F" if values.flags.f_contiguous else "C"
+    order: Literal["F", "C"] = "F" if values.flags.f_contiguous else "C"
     wanted = (np.isfinite(mean) if masked else brain) & (labels >= 0)
-    chosen = np.flatnonzero(wanted.ravel(order))  # type: ignore[call-overload]
+    chosen = np.flatnonzero(wanted.ravel(order))
     scans = values.reshape(-1, run.scans, order=order).T
-    places = np.unravel_index(chosen, mean.shape, order)  # type: ignore[call-overload]
+    places = np.unravel_index(chosen, mean.shape, order)
     means, region_of = mean[places], labels[places]
 
     parts, totals, size = [], np.zeros((run.scans, regions + 1)), max(_CHUNK // run.scans, 64)

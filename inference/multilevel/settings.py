@@ -12,7 +12,6 @@ CLAIMS = {
 SHRINKAGE_CLAIM = (
     "Shrunk toward 0 over voxels: where few voxels respond, effects and intervals are too small."
 )
-RUN_LEVEL = ("contrast", "tr", "hrf", "derivative", "high_pass", "fwhm", "nuisance")
 
 
 class MultilevelSettings(Settings):
@@ -58,3 +57,7 @@ class MultilevelSettings(Settings):
         objects=["auto", "positive", "negative", "both"], label="Direction",
         doc="Which signs to test. auto is positive for a mean, and both for anything else.",
     )  # fmt: skip
+
+    def signs(self, term: str) -> str:
+        usual = "positive" if term == "mean" else "both"
+        return usual if self.direction == "auto" else self.direction

@@ -59,6 +59,14 @@ def complete(study: Study) -> Study:
     return screen(study)
 
 
+def _check_count(count: int) -> None:
+    if not 1 <= count <= MOST_COVARIATES:
+        raise InputError(
+            f"There are {count:,} covariates and SNPs, and the analysis takes 1 to "
+            f"{MOST_COVARIATES:,}. Choose SNPs with --snps, or summarise them with --genes."
+        )
+
+
 def _columns(study: Study) -> tuple[pd.DataFrame, int]:
     """The covariates as numbers and then the SNPs, and how many are not SNPs."""
     columns: dict[str, np.ndarray] = {}
@@ -80,6 +88,8 @@ def _columns(study: Study) -> tuple[pd.DataFrame, int]:
         raise InputError("A covariate has infinite values.")
     if study.genotypes is None:
         return named, len(columns)
+    if study.genes is None:
+        _check_count(len(columns) + len(study.snp_names))  # before a biobank is unpacked
     dosages, names = study.genotypes.to_numpy(), study.snp_names
     frequency = allele_frequency(dosages)
     snps = np.where(np.isnan(dosages), 2 * frequency, dosages)
@@ -117,11 +127,7 @@ def _aliases(x: np.ndarray, names: pd.Index) -> dict[int, str]:
 def build_design(study: Study) -> Design:
     """From a `complete` study, whose notes and exclusions it adds to."""
     values, named = _columns(study)
-    if not 1 <= values.shape[1] <= MOST_COVARIATES:
-        raise InputError(
-            f"There are {values.shape[1]:,} covariates and SNPs, and the analysis takes 1 to "
-            f"{MOST_COVARIATES:,}. Choose SNPs with --snps, or summarise them with --genes."
-        )
+    _check_count(values.shape[1])
     fixed = np.ones((len(values), 1))
     if study.confounds is not None:
         fixed = ConfoundDesign.learn(study.confounds).matrix(study.confounds)

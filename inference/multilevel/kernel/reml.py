@@ -1,7 +1,5 @@
 """The between-subject variances by EM, finished by Fisher scoring: the REML estimates."""
 
-import math
-
 import numpy as np
 
 from neurolocus.inference.compiling import helper, kernel
@@ -27,8 +25,7 @@ def _score(
     y: np.ndarray, w: np.ndarray, design: np.ndarray, group: np.ndarray, work: np.ndarray,
     totals: np.ndarray,
 ) -> None:  # fmt: skip
-    """Per group: twice the score and the information, the subjects, their residual degrees of
-    freedom, and their part of the effect's variance."""
+    """Per group: twice the score and the information, the subjects, and their freedom."""
     subjects, p = design.shape
     inverse, weighted = work[:p], work[p]
     for a in range(p):
@@ -44,7 +41,7 @@ def _score(
     _invert(inverse)
     totals[:] = 0.0
     for i in range(subjects):
-        residual, leverage, pull = y[i], 0.0, 0.0
+        residual, leverage = y[i], 0.0
         for a in range(p):
             pull = 0.0
             for b in range(p):
@@ -56,7 +53,6 @@ def _score(
         totals[1, k] += w[i] * w[i] * free
         totals[2, k] += w[i] > 0
         totals[3, k] += free
-        totals[4, k] += w[i] * pull * pull
 
 
 @kernel
@@ -64,7 +60,7 @@ def restricted_maximum(
     y: np.ndarray, v: np.ndarray, design: np.ndarray, group: np.ndarray, tau2: np.ndarray,
     df: np.ndarray, w: np.ndarray, work: np.ndarray, totals: np.ndarray, pace: np.ndarray,
 ) -> None:  # fmt: skip
-    """Improve `tau2` in place, and give Satterthwaite's `df`. Here voxels are the first axis."""
+    """Improve `tau2` in place, and give the effect's `df`. Here voxels are the first axis."""
     for voxel in range(len(y)):
         between = tau2[voxel]
         pace[:] = 1.0
@@ -85,8 +81,5 @@ def restricted_maximum(
                 moved = max(moved, abs(between[k] - before) / (before + 1))
             if step >= _EM_STEPS and not moved > _TOLERANCE:
                 break
-        variance, doubt = 0.0, 0.0
-        for k in range(len(between)):
-            variance += totals[4, k]
-            doubt += totals[4, k] ** 2 / totals[3, k]
-        df[voxel] = variance**2 / doubt if doubt > 0 else math.nan
+        # Satterthwaite's blend of two groups' freedom gave ten times too many p under 0.00002.
+        df[voxel] = min(totals[3, 0], totals[3, len(between) - 1])
