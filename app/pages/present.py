@@ -22,7 +22,7 @@ from neurolocus.app.components import (
 )
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.present_parts import File, FullScreen, ReportView, exported, sheet_content
-from neurolocus.app.reporting import account_of
+from neurolocus.app.publishing import account_of
 from neurolocus.app.state import explained
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.io.new_subjects import recognise_new
@@ -197,7 +197,7 @@ class PresentPage:
         def take(made: tuple[Account, dict[str, str]]) -> None:
             self._written, self.sheet.content = Written(made[0], result), made[1]
             holds = "The report holds no subject IDs, genotypes or paths."
-            if person or settings.subject_ids:
+            if made[0].personal:
                 holds = " ".join(
                     ["The report holds personal data.", *(person.notes if person else ())]
                 )

@@ -114,7 +114,7 @@ def strip(spots: Sequence[Spot]) -> Figure:
     """Up to five findings side by side, from as many directions as fit."""
     views = {1: (SAGITTAL, CORONAL, AXIAL), 2: (SAGITTAL, CORONAL, AXIAL), 3: (CORONAL, AXIAL)}
     directions, width = views.get(len(spots), (AXIAL,)), 1200
-    letters = 140 // len(spots)
+    letters = 160 // len(spots) - 4
     titles = [fill(label(s.title, 120), letters, max_lines=2, placeholder="…") for s in spots]
     figure, axes = _canvas(width, 272 if any("\n" in title for title in titles) else 254)
     share = width / len(spots)

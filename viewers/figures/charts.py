@@ -1,17 +1,21 @@
 """Charts of summaries. None has a mark per subject, so that they can be shared."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from textwrap import fill
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from neurolocus.inference.validation.accuracy import Accuracy
 from neurolocus.viewers import theme
 from neurolocus.viewers.figures.picture import WIDTH, axes_at, label
+
+if TYPE_CHECKING:
+    from neurolocus.inference.validation.accuracy import Accuracy
 
 ROW, NAMES, FOOT, HEAD = 0.2, 2.55, 0.55, 0.3  # inches
 BOLD = {"family": "Inter", "weight": 600}
@@ -102,7 +106,7 @@ def _square(figure: Figure, left: float, title: str, across: str, up: str) -> Ax
     return axes
 
 
-def performance(accuracy: Accuracy, groups: Sequence[str]) -> Figure:
+def performance(accuracy: "Accuracy", groups: Sequence[str]) -> Figure:
     figure, colours = Figure((WIDTH, 2.55)), theme.group_colours(len(groups))
     curve = _square(figure, 0.6, "Hits against false alarms", "Others flagged, %", "Flagged, %")
     honest = _square(figure, 3.5, "Stated against observed", "Stated probability, %", "Observed, %")
@@ -169,4 +173,25 @@ def against_cohort(
         axes.axvline(0, color=theme.FAINT, lw=0.8)
         reach = max(110 * np.abs(pulls).max(), 5)
         axes.set_xlim(-reach, reach)
+    return figure
+
+
+def responses(curves: Mapping[str, pd.DataFrame], groups: Sequence[str]) -> Figure:
+    """`curves` has, by region, the rows of a multilevel result's `responses` for one condition."""
+    figure, share = Figure((WIDTH, 2.2)), (WIDTH - 0.2) / 3
+    colours = theme.group_colours(2) if len(groups) > 1 else [theme.ACCENT]
+    for place, (name, table) in enumerate(curves.items()):
+        axes = axes_at(figure, 0.6 + place * share, 0.68, share - 0.5, 1.15)
+        for group, colour in zip(groups, colours, strict=True):
+            own = table[table["group"] == group]
+            axes.fill_between(
+                own["seconds"], own["lower"], own["upper"], color=colour, alpha=0.2, lw=0
+            )
+            axes.plot(own["seconds"], own["fitted"], color=colour, lw=1.3)
+            axes.plot(own["seconds"], own["measured"], "o", color=colour, ms=1.8)
+        axes.set(xlabel="Seconds", ylabel="" if place else "% of the signal")
+        axes.locator_params(nbins=4)
+        axes.set_title(fill(label(name, 60), 30), size=8, loc="left")
+    if len(groups) > 1:
+        _key(figure, groups, colours, loc="lower left", ncols=2, borderpad=0)
     return figure

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -80,6 +81,11 @@ class Section(NamedTuple):
     blocks: Sequence[Block]
 
 
+def tables_of(result: object, names: Sequence[str]) -> dict[str, Callable[[], pd.DataFrame]]:
+    """Made only if they are exported, as some are large."""
+    return {name: partial(getattr, result, name) for name in names}
+
+
 @dataclass
 class Account:
     run: str
@@ -93,14 +99,17 @@ class Account:
     cautions: list[str]
     details: list[Picture]
     appendix: list[Section]
-    tables: Mapping[str, pd.DataFrame]
+    tables: Mapping[str, Callable[[], pd.DataFrame]]
     maps: Mapping[str, Callable[[], Volume]] = field(default_factory=dict)
     strip: Picture | None = None  # the first findings on slices
     scroller: Scroller | None = None
     montage: Picture | None = None  # takes the scroller's place on paper
     person: Section | None = None
     title: str = ""
-    names_subjects: bool = False
+    personal: bool = False  # whether it holds IDs, or any one person's values
+
+    def __post_init__(self) -> None:
+        self.checks.sort(key=lambda check: ("warn", "open", "good").index(check.tone))
 
     @property
     def pictures(self) -> dict[str, Picture]:

@@ -1,5 +1,6 @@
 """The parts of the technical appendix that every analysis has. None passes on an ID or a path."""
 
+import copy
 import hashlib
 import re
 import shlex
@@ -10,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from neurolocus.inference.atlas import Atlas
-from neurolocus.inference.settings import Settings, StudyFiles
-from neurolocus.inference.study import Exclusion
+from neurolocus.inference.confounds import is_categorical
+from neurolocus.inference.settings import Names, Settings, StudyFiles
+from neurolocus.inference.study import Exclusion, Study
 from neurolocus.viewers.report.account import Block, Bullets, Command, Section, Table
+from neurolocus.viewers.study_tables import cohort_rows
 
-MOST_ROWS = 40
+MOST_ROWS, MOST_LEVELS = 40, 6
 ATLASES = {
     "aal": ("the AAL atlas", "AAL atlas: Tzourio-Mazoyer et al. (2002), NeuroImage 15, 273–289."),
     "desikan": (
@@ -28,6 +31,10 @@ DEPARTS = "It departs from the source paper in these ways:"
 GRADING_BY_Q = (
     "Evidence is strong at a q of 0.01 and moderate at 0.05; both count as reliable. The first "
     "page calls q the false-alarm rate."
+)
+SIZES = (
+    "An effect is called small under 0.5 SD between subjects, and large from 0.8. That of a "
+    "numeric covariate is taken per SD."
 )
 NO_VALIDATION = (
     "This analysis classifies nobody, so it has no held-out accuracy. No prior sensitivity range "
@@ -70,6 +77,24 @@ def first_rows(
     return Table(caption, columns, rows[:MOST_ROWS])
 
 
+def cohort(study: Study) -> Section:
+    """A confound with many values, such as a family, could point to single people."""
+    confounds = {} if study.confounds is None else study.confounds
+    counts = {
+        name: column.nunique() for name, column in confounds.items() if is_categorical(column)
+    }
+    many = {name: count for name, count in counts.items() if count > MOST_LEVELS}
+    shown = copy.copy(study)
+    if study.confounds is not None:
+        shown.confounds = study.confounds.drop(columns=list(many))
+    table = cohort_rows(shown)
+    caption = "Mean ± SD, or count and share. " * (len(table["rows"]) > 1)
+    caption += " ".join(f"{name} takes {count:,} values." for name, count in many.items())
+    return Section(
+        "Cohort", [Table(caption, table["columns"], [r["cells"] for r in table["rows"]])]
+    )
+
+
 def people_left_out(exclusions: Iterable[Exclusion]) -> int:
     return sum(item.kind == "subject" for item in exclusions)
 
@@ -101,6 +126,8 @@ def exclusions(items: Iterable[Exclusion], notes: Iterable[str], subject_ids: bo
 def _shown(value: Any) -> str:
     if isinstance(value, dict):
         return f"{len(value):,} values"
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.4g}".replace("-", "−") if isinstance(value, float) else str(value)
@@ -129,10 +156,13 @@ def _options(part: Settings) -> list[str]:
     """Those that differ from the defaults, and the seed."""
     words = []
     for name, value in part.values().items():
-        if (value == part.param[name].default and name != "seed") or isinstance(value, dict):
+        usual = value in (part.param[name].default, [])
+        if (usual and name != "seed") or isinstance(value, dict):
             continue
         option = f"--{name.replace('_', '-')}"
-        if isinstance(value, list):
+        if isinstance(part.param[name], Names):
+            words.append(f"{option}={','.join(value)}")
+        elif isinstance(value, list):
             words += [option, *map(str, value)]
         else:
             words.append(option if value is True else f"{option}={value}")
@@ -145,7 +175,7 @@ def repeating(
     """`commands` maps each command to the settings that it takes."""
     blocks: list[Block] = [
         "Run this in the result folder, whose study.toml names the input files."
-        if files and (files.features or files.subjects)
+        if files and (files.features or files.subjects or files.bids)
         else "This study was not read from files. Name its tables under [study] in the result "
         "folder’s study.toml, then run this in that folder."
     ]

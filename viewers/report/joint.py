@@ -15,7 +15,14 @@ from neurolocus.viewers.figures import brains, charts
 from neurolocus.viewers.figures.picture import Picture
 from neurolocus.viewers.link import Link
 from neurolocus.viewers.report import appendix
-from neurolocus.viewers.report.account import MOST_FINDINGS, Account, Answer, Block, Section
+from neurolocus.viewers.report.account import (
+    MOST_FINDINGS,
+    Account,
+    Answer,
+    Block,
+    Section,
+    tables_of,
+)
 from neurolocus.viewers.report.joint_appendix import joint_appendix
 from neurolocus.viewers.report.joint_checks import accuracy_section, checks
 from neurolocus.viewers.report.joint_findings import Difference, JointFindings
@@ -242,8 +249,8 @@ def joint_account(
         cautions=_cautions(found),
         details=_charts(found, accuracy),
         appendix=joint_appendix(found, accuracy, settings.subject_ids),
-        tables={name: getattr(result, name) for name in TABLES}
-        | {name: table for name, table in result.checks.items() if name not in personal},
+        tables=tables_of(result, TABLES)
+        | {name: table.copy for name, table in result.checks.items() if name not in personal},
         person=person_section(found, accuracy, person, settings.subject_ids) if person else None,
     )
     if study.atlas:

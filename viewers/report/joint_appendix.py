@@ -1,14 +1,10 @@
 """The technical appendix of a joint result."""
 
-import copy
-
-from neurolocus.inference.confounds import is_categorical
 from neurolocus.inference.errors import counted
 from neurolocus.inference.joint.model import LEAST_CARRIERS
 from neurolocus.inference.joint.result import RHAT_LIMIT, JointResult
 from neurolocus.inference.joint.wording import verdict
 from neurolocus.inference.settings import Settings
-from neurolocus.inference.study import Study
 from neurolocus.inference.validation.accuracy import Accuracy
 from neurolocus.inference.validation.priors import current_priors
 from neurolocus.inference.validation.wording import MODEL_NAMES, check_lines
@@ -16,10 +12,8 @@ from neurolocus.viewers.report import appendix
 from neurolocus.viewers.report.account import Block, Bullets, Section, Table
 from neurolocus.viewers.report.joint_findings import JointFindings
 from neurolocus.viewers.report.phrases import heading, interval, joined, number, percent
-from neurolocus.viewers.study_tables import cohort_rows
 
 PAPER = "The source paper: An Integrative Bayesian Modeling Approach to Imaging Genetics."
-MOST_LEVELS = 6
 _TRANSFORMS = {"rank": "rank-normalised", "zscore": "standardised", "center": "centred"}
 _CORRECTIONS = (
     "The marginal covariance is I + hZZ’, in place of the printed I/h + ZZ’.",
@@ -33,24 +27,6 @@ _ROBUST = (
     f"Groups share evidence on a variant, which needs {LEAST_CARRIERS} carriers in a group.",
     "These steps are not conditionals of one joint density, so their warrant is simulation.",
 )
-
-
-def _cohort(study: Study) -> Section:
-    """A confound with many values, such as a family, could point to single people."""
-    confounds = {} if study.confounds is None else study.confounds
-    counts = {
-        name: column.nunique() for name, column in confounds.items() if is_categorical(column)
-    }
-    many = {name: count for name, count in counts.items() if count > MOST_LEVELS}
-    shown = copy.copy(study)
-    if study.confounds is not None:
-        shown.confounds = study.confounds.drop(columns=list(many))
-    table = cohort_rows(shown)
-    caption = "Mean ± SD, or count and share. " * (len(table["rows"]) > 1)
-    caption += " ".join(f"{name} takes {count:,} values." for name, count in many.items())
-    return Section(
-        "Cohort", [Table(caption, table["columns"], [r["cells"] for r in table["rows"]])]
-    )
 
 
 def _findings(found: JointFindings) -> Section:
@@ -215,7 +191,7 @@ def joint_appendix(
         commands["sensitivity"] = parts
     return [
         _findings(found),
-        _cohort(study),
+        appendix.cohort(study),
         appendix.exclusions(study.exclusions, study.notes, subject_ids),
         _convergence(result),
         _validation(result, accuracy),

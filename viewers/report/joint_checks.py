@@ -8,6 +8,7 @@ from neurolocus.inference.validation.accuracy import Accuracy
 from neurolocus.viewers.report.account import Block, Check, Crowd, Section
 from neurolocus.viewers.report.joint_findings import LEAST_SHUFFLES, JointFindings
 from neurolocus.viewers.report.phrases import Group, factor, in_100, joined, the
+from neurolocus.viewers.report.standard import image_doubts
 from neurolocus.viewers.theme import group_colours, shortened
 
 RARE = 0.01
@@ -113,7 +114,7 @@ def checks(found: JointFindings, accuracy: Accuracy | str) -> list[Check]:
     if result.settings_tried > 1:
         title = f"{result.settings_tried:,} settings were tried."
         made.append(Check("warn", title, "Choosing among them can flatter a result."))
-    return sorted(made, key=lambda check: ("warn", "open", "good").index(check.tone))
+    return made + image_doubts(result.study.notes)
 
 
 def _flagged(accuracy: Accuracy, controls: Group, patients: Group, own_share: float) -> list[Block]:

@@ -33,17 +33,17 @@ def point_of(voxel: int, shape: tuple[int, ...], affine: np.ndarray) -> np.ndarr
 
 
 def add_maps(
-    account: Account, whole: Overlay, leading: Sequence[tuple[np.ndarray, Overlay]],
+    account: Account, whole: Overlay, leading: Sequence[tuple[np.ndarray, Overlay | brains.Paint]],
     atlas: Atlas | None, meaning: str, scale_title: str,
 ) -> None:  # fmt: skip
-    """`leading` has a point and an overlay for each of the first findings."""
+    """`leading` has a point and what to draw for each of the first findings."""
     shown = np.where(whole.opacity > 0, np.nan_to_num(whole.values), 0)
     limit = float(np.abs(shown).max()) or 1.0
     scale = brains.Scale(scale_title, SIGNED, -limit, limit)
-    spots = [
-        brains.Spot(f"{number}. {finding.name}", point, overlay.paint(scale))
-        for number, (finding, (point, overlay)) in enumerate(zip(account.findings, leading), 1)  # noqa: B905
-    ]
+    spots = []
+    for place, (point, drawn) in enumerate(leading):
+        paint = drawn.paint(scale) if isinstance(drawn, Overlay) else drawn
+        spots.append(brains.Spot(f"{place + 1}. {account.findings[place].name}", point, paint))
     meaning = meaning if shown.any() else "Nothing passed the test, so nothing is coloured."
     if spots:
         caption = f"The leading findings on a standard brain, whose left is on the left. {meaning}"

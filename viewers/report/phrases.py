@@ -1,5 +1,6 @@
 """Numbers, groups and lists in words that need no statistics."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,9 +14,6 @@ SMALLER_NEXT_TIME = "The clearest findings of one study tend to look smaller in 
 FALSE_ALARMS = (
     "The false-alarm rate says how many findings this clear turn out to be chance. It is not a "
     "person’s chance of illness."
-)
-NO_PREDICTION = (
-    "That was not tested. This analysis describes a group, and says nothing of any one person."
 )
 LOWER, HIGHER, NEITHER = "#4393c3", "#d6604d", "#b58fd6"
 _ROLE = re.compile(r"(?i)(patient|control|case)s?( \(\d+\))?")
@@ -71,17 +69,17 @@ def in_100(share: float) -> str:
 
 
 def number(value: float, form: str = ".2f") -> str:
-    if value != value:
+    if not math.isfinite(value):
         return "–"
     text = format(value, form)
     return text.lstrip("-+") if float(text) == 0 else text.replace("-", "−")
 
 
-def amount(value: float) -> str:
-    """Two significant figures, in the data's own units."""
-    if value != value:
+def amount(value: float, figures: int = 2) -> str:
+    """Rounded to significant figures, for the data's own units."""
+    if not math.isfinite(value):
         return "–"
-    return f"{float(f'{value:.2g}'):,.10g}".replace("-", "−")
+    return f"{float(f'{value + 0.0:.{figures}g}'):,.10g}".replace("-", "−")
 
 
 def interval(value: float, lower: float, upper: float, form: str = ".2f") -> str:

@@ -20,12 +20,11 @@ from neurolocus.viewers.report.account import (
     Check,
     Evidence,
     Finding,
-    Section,
+    tables_of,
 )
 from neurolocus.viewers.report.maps import PALE, SOLID, Overlay, add_maps, point_of
 from neurolocus.viewers.report.phrases import (
     FALSE_ALARMS,
-    NO_PREDICTION,
     NOTHING,
     SMALLER_NEXT_TIME,
     cohort_line,
@@ -43,6 +42,12 @@ from neurolocus.viewers.report.phrases import (
     weaker_too,
 )
 from neurolocus.viewers.report.settings import ReportSettings
+from neurolocus.viewers.report.standard import (
+    CHANCE_ALLOWED,
+    NO_PREDICTION,
+    NOT_REPLICATED,
+    image_doubts,
+)
 from neurolocus.viewers.report.voxelwise_appendix import voxelwise_appendix
 from neurolocus.viewers.theme import shortened
 
@@ -145,7 +150,7 @@ def _answer(
 
 
 def _checks(result: VoxelwiseResult) -> list[Check]:
-    made = []
+    made = image_doubts(result.about["join_lines"])
     if not result.converged:
         why = "ran out of steps" if result.finished.all() else "did not finish"
         text = (
@@ -155,12 +160,12 @@ def _checks(result: VoxelwiseResult) -> list[Check]:
     if rare := int(result.arrays["rare"].sum()):
         title = f"Few people carry {rare:,} of the variants or traits."
         made.append(Check("warn", title, "Their effects are easily missed."))
-    made.append(Check("open", "Not checked:", "whether the findings recur in other people."))
+    made.append(NOT_REPLICATED)
     if result.converged:
         made.append(Check("good", "The calculation settled.", "Every region was analysed in full."))
     if tests := int(np.isfinite(result.arrays["q"]).sum()):
         text = f"Findings must stand out among all {counted(tests, 'comparison')}."
-        made.append(Check("good", "Chance was allowed for.", text))
+        made.append(Check("good", CHANCE_ALLOWED, text))
     return made
 
 
@@ -240,7 +245,7 @@ def voxelwise_account(result: VoxelwiseResult, settings: ReportSettings) -> Acco
         answer=_answer(result, names, links, measure),
         checks=_checks(result),
         findings=[link.finding for link in links],
-        asides=[Section("Can the model tell people apart?", [NO_PREDICTION])],
+        asides=[NO_PREDICTION],
         cautions=[
             *[FALSE_ALARMS] * bool(links),
             not_a_cause("link", bool(join["adjusted_for"])),
@@ -250,7 +255,7 @@ def voxelwise_account(result: VoxelwiseResult, settings: ReportSettings) -> Acco
         ],
         details=[_heat_map(result, names)] * (result.about["residual_df"] > 0),
         appendix=voxelwise_appendix(result, names, exclusions, settings.subject_ids),
-        tables={"regions": result.regions, "components": result.components},
+        tables=tables_of(result, ["regions", "components"]),
     )
     if result.has_maps:
         _add_brains(account, result, links)

@@ -30,13 +30,9 @@ def _findings(result: VoxelwiseResult, names: list[PlainName]) -> Section:
     columns = ["Region", "Covariate", "Allele", "Effect", "q", *["Voxels called"] * result.has_maps]
     caption = "Region calls. The effect is the region’s mean, per unit or allele, after averaging."
     table: list[Block] = [appendix.first_rows(caption, columns, rows, len(called))] * bool(rows)
-    sizes = (
-        "Effects are called small under 0.5 SD between subjects and large from 0.8, per allele, "
-        "between two labels, or per SD of a covariate."
-    )
     return Section(
         "Findings in full",
-        [result.summary(), *table, f"{appendix.GRADING_BY_Q} {sizes}", *result.notes],
+        [result.summary(), *table, f"{appendix.GRADING_BY_Q} {appendix.SIZES}", *result.notes],
     )
 
 
