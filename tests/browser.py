@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -33,6 +34,15 @@ def running_app(*arguments, **options):
             log = process.communicate()[1]
             assert url, log
             assert "Traceback" not in log and "Error" not in log, log
+
+
+def eventually(read, holds):
+    """What `read` gives once it `holds`: the parts of one update reach a page one by one."""
+    deadline = time.monotonic() + 60
+    while not holds(value := read()):
+        assert time.monotonic() < deadline, value
+        time.sleep(0.05)
+    return value
 
 
 def installed_chromium():

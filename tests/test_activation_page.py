@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from browser import Tab, chromium, running_app
+from browser import Tab, chromium, eventually, running_app
 from test_voxel_page import tinted
 
 from neurolocus.inference import load_result
@@ -14,10 +14,14 @@ def test_thresholds_voxels_and_subjects_lead_on_to_the_joint_model(tmp_path):
     with chromium() as browser, running_app(cwd=tmp_path) as url:
         tab = Tab(browser, url)
         page, status = tab.page, tab.page.locator("#activation .verdict span")
+
+        def blue():
+            return tinted(tab, "activation")[1]
+
         page.get_by_role("button", name="Activation").click()
         status.filter(has_text="voxels below 0,").wait_for()
-        page.wait_for_function("named('activation_texts').data.text.at(-1)?.startsWith('Frontal')")
-        at_first = tinted(tab, "activation")[1]
+        at_first = eventually(blue, lambda pixels: pixels > 0)
+        page.wait_for_function("named('glass_images').data.image.length")
         # The planted regions are on the left, and so must be in the coronal glass brain.
         coronal = np.array(tab.data("glass_images", "image")[4], float).reshape(80, 76)
         assert (
@@ -27,10 +31,10 @@ def test_thresholds_voxels_and_subjects_lead_on_to_the_joint_model(tmp_path):
 
         tab.slide("With probability", 1)
         status.filter(has_text="at least 0.999").wait_for()
-        stricter = tinted(tab, "activation")[1]
+        stricter = eventually(blue, lambda pixels: pixels < at_first)
         tab.slide("Effect larger than", 0.5)
         status.filter(has_text="below −0.5%").wait_for()
-        assert 0 < tinted(tab, "activation")[1] < stricter < at_first
+        eventually(blue, lambda pixels: 0 < pixels < stricter)
 
         before = tab.data("estimates", "y")
         page.mouse.click(*tab.point("activation", 60, 100))
@@ -43,7 +47,7 @@ def test_thresholds_voxels_and_subjects_lead_on_to_the_joint_model(tmp_path):
         with_all = width()
         tab.slide("Subjects added", 0)
         page.get_by_text("First 8 of 40 subjects.").wait_for()
-        assert width() > 1.5 * with_all
+        eventually(width, lambda now: now > 1.5 * with_all)
 
         page.locator("#activation").get_by_role("button", name="Save result").click()
         page.get_by_text("Saved.", exact=True).wait_for()

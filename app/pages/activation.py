@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import panel as pn
 
 from neurolocus.app.components import column
 from neurolocus.app.pages.activation_controls import ActivationControls
@@ -132,7 +133,7 @@ class ActivationPage(AnalysisPage):
         self._waking = False
         if self.closed or not self.views:
             return
-        with self.frame.building():
+        with pn.io.hold(self.frame.document):
             if self._looking and self._looking.done:
                 run, self._looking = self._looking, None
                 if run.error:

@@ -57,6 +57,8 @@ class ActivationViews:
         """`look` may be of only the first of `whole`'s subjects."""
         if self._changed("maps", look.result, look.settings, self.colour.value):
             self._show_maps(whole, look)
+        if self._changed("notes", whole, look.settings.fdr):
+            self._show_notes(whole.select(fdr=look.settings.fdr))
         voxel = voxel_at(whole, self.link.point)
         if self._changed("voxel", look.result, look.settings, voxel):
             self._show_voxel(whole, look, voxel)
@@ -84,11 +86,13 @@ class ActivationViews:
         self.peaks.content, self.regions.content = peak_rows(look), region_rows(look)
         unit = ", in % signal change" * bool(result.unit)
         self.texts["activation_caption"].say(f"{result.design.effect}{unit}")
+
+    def _show_notes(self, result: MultilevelResult) -> None:
         unplaced = "No atlas was given. The anatomy is right only for maps in MNI space."
         self.texts["activation_notes"].say(
-            " ".join(whole.select(fdr=look.settings.fdr).notes),
-            " ".join(whole.about["join_lines"]),
-            unplaced * (not whole.atlas),
+            " ".join(result.notes),
+            " ".join(result.about["join_lines"]),
+            unplaced * (not result.atlas),
             "For research use only.",
         )
 
@@ -111,16 +115,18 @@ class ActivationViews:
         self.texts["voxel_caption"].say(
             [(coordinates(whole.positions(np.array([voxel]))[0]) + "\u2002",), *key]
         )
-        steps = tightening(whole, voxel)
-        self.estimates.show(whole, voxel, count)
-        self.tightening.show(steps, count)
+        if self._changed("steps", whole, voxel):
+            self._steps = tightening(whole, voxel)
+        if self._changed("estimates", whole, voxel, count):
+            self.estimates.show(whole, voxel, count)
+            self.tightening.show(self._steps, count)
         signs = look.settings.signs(whole.design.columns[-1])
         sign = (
             -1
             if signs == "negative" or (signs == "both" and whole.arrays["mean"][voxel] < 0)
             else 1
         )
-        beyond = self.density.show(whole, voxel, count, steps, sign * gamma + 0.0, sign)
+        beyond = self.density.show(whole, voxel, count, self._steps, sign * gamma + 0.0, sign)
         if beyond is None:
             self.texts["density_caption"].say("Too few of these subjects have this voxel.")
             return

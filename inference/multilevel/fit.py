@@ -20,7 +20,7 @@ from neurolocus.inference.multilevel.runs import RunModel, check_run, run_model
 from neurolocus.inference.multilevel.settings import MultilevelSettings
 from neurolocus.inference.multilevel.sources import BoldRun, EffectMap
 from neurolocus.inference.multilevel.subjects import SubjectLevel
-from neurolocus.inference.running import Progress, Run, threads
+from neurolocus.inference.running import Progress, Run, is_local, threads
 from neurolocus.inference.study import Study
 from neurolocus.inference.tasks import Answer, run_tasks
 
@@ -184,6 +184,8 @@ def multilevel_steps(
     arrays["region_of"] = labels.ravel()[arrays["voxels"]]
     facts = _run_facts(inputs) | {"regions": names, "design_snps": snps}
     result = MultilevelResult.of(study, design, inputs.space, settings, arrays, facts)
+    # Sending the group level to a cluster would take longer than fitting it.
+    result = result.fitted(executor if is_local(executor) else None)
     yield replace(result, seconds=time.perf_counter() - started), Progress(1.0, 0.0)
 
 

@@ -1,8 +1,10 @@
 """Fit the group level to many voxels, a chunk at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from neurolocus.inference.multilevel.mixture import Mixture
 from neurolocus.inference.running import threads
 from neurolocus.inference.tasks import ONE_BLAS_THREAD, Answer
 
+T = TypeVar("T")
 # For tables, whose Z scores reach far into the tails.
 FINE = Grid(nodes=(96, 64), depth=120.0)
 _CHUNK = 2**16  # nodes times voxels
@@ -28,6 +31,7 @@ class GroupModel:
     estimator: str = "full"
     prior_variance: float | None = None  # of the effect over voxels, if it is shrunk
     grid: Grid | None = None
+    executor: Executor | None = None  # of threads
 
     def voxels(self, which: np.ndarray | slice | list[int]) -> "GroupModel":
         variances = None if self.variances is None else self.variances[:, which]
@@ -43,10 +47,13 @@ class GroupModel:
         groups = len(self.design.members) if self.estimator == "full" else 1
         return (self.grid or Grid()).nodes[groups - 1] ** groups
 
-    def _chunks(self) -> Iterator["GroupModel"]:
+    def _by_chunk(self, work: Callable[["GroupModel"], T]) -> list[T]:
         size = max(_CHUNK // max(self._nodes, len(self.effects) // 4), 128)
-        for start in range(0, max(self.effects.shape[1], 1), size):
-            yield self.voxels(slice(start, start + size))
+        if self.effects.shape[1] <= size:
+            return [work(self)]
+        chunks = (self.voxels(slice(at, at + size)) for at in range(0, self.effects.shape[1], size))
+        with ONE_BLAS_THREAD:
+            return list((self.executor or threads()).map(work, chunks))
 
     def posterior(self) -> Mixture:
         """Of voxels that are all analysable, and few enough to hold their mixtures."""
@@ -58,8 +65,7 @@ class GroupModel:
         return analysable(self.effects, self.variances, self.design, self.estimator)
 
     def analysable(self) -> np.ndarray:
-        with ONE_BLAS_THREAD:
-            return np.concatenate(list(threads().map(GroupModel._analysable, self._chunks())))
+        return np.concatenate(self._by_chunk(GroupModel._analysable))
 
     def _summary(self, gamma: float, intervals: bool) -> Answer:
         if not self.effects.size:
@@ -79,9 +85,7 @@ class GroupModel:
 
     def summary(self, gamma: float, intervals: bool = True) -> Answer:
         """Of analysable voxels. `not_above` is P(effect <= gamma); `not_below` mirrors it."""
-        work = partial(GroupModel._summary, gamma=gamma, intervals=intervals)
-        with ONE_BLAS_THREAD:
-            parts = list(threads().map(work, self._chunks()))
+        parts = self._by_chunk(partial(GroupModel._summary, gamma=gamma, intervals=intervals))
         return {name: np.concatenate([p[name] for p in parts], axis=-1) for name in parts[0]}
 
     def filled_summary(self, gamma: float, intervals: bool = True) -> Answer:

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -80,7 +81,7 @@ class MultilevelResult:
         )
         if study.groups is not None and study.atlas:
             result = replace(result, by_region=result._summarised(study))
-        return result.fitted()
+        return result
 
     def _summarised(self, study: Study) -> Study:
         medians = pd.DataFrame(
@@ -94,8 +95,9 @@ class MultilevelResult:
         study.notes = ["Each region is the median of the subject's contrast map."]
         return study
 
-    def fitted(self) -> "MultilevelResult":
-        flat = replace(self.model, prior_variance=None)
+    def fitted(self, executor: Executor | None = None) -> "MultilevelResult":
+        """With the group level fitted to the subjects' estimates."""
+        flat = replace(self.model, prior_variance=None, executor=executor)
         model = flat.with_shrinkage() if self.settings.shrink else flat
         arrays = self.arrays | model.summary(self.settings.gamma)
         return replace(self, arrays=arrays, prior_variance=model.prior_variance)
