@@ -29,11 +29,11 @@ def test_thresholds_voxels_and_subjects_lead_on_to_the_joint_model(tmp_path):
             and np.isfinite(coronal[:, :38]).sum() > 10 * np.isfinite(coronal[:, 38:]).sum()
         )
 
-        tab.slide("With probability", 1)
-        status.filter(has_text="at least 0.999").wait_for()
-        stricter = eventually(blue, lambda pixels: pixels < at_first)
         tab.slide("Effect larger than", 0.5)
         status.filter(has_text="below −0.5%").wait_for()
+        stricter = eventually(blue, lambda pixels: pixels < at_first)
+        tab.slide("With probability", 1)
+        status.filter(has_text="at least 0.999").wait_for()
         eventually(blue, lambda pixels: 0 < pixels < stricter)
 
         before = tab.data("estimates", "y")
