@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from bed_reader import to_bed
+from hard_studies import CLUSTER_SNP, papers_size
 from scipy.sparse.csgraph import connected_components
 from studies import equicorrelated, table
+from test_kernel_exact import bernoulli, check_published, published
 
 from neurolocus.inference import (
     JointSettings,
@@ -27,6 +29,7 @@ from neurolocus.inference.joint.fit import joint_data
 from neurolocus.inference.joint.kernel.arrays import new_fit
 from neurolocus.inference.joint.kernel.regression import snp_product
 from neurolocus.inference.joint.model import build_prior
+from neurolocus.inference.joint.modes import learn_modes
 from neurolocus.inference.joint.posterior import included_snps
 from neurolocus.inference.packed import PackedCalls
 from neurolocus.inference.quality import screen, snp_statistics
@@ -188,3 +191,23 @@ def test_seldom_tried_snps_get_the_probability_that_algebra_gives():
     ratio = result.posterior.snps.pip / (w / 2 * (np.array(factors) + factors[0] * factors[1]))
     assert ratio.mean() == pytest.approx(1, abs=0.03)
     assert np.mean((ratio > 0.3) & (ratio < 2)) > 0.98
+
+
+@pytest.mark.parametrize(("seed", "effect"), [(0, 0.73), (3, 0.48)])
+def test_chains_agree_on_a_cluster_in_doubt_that_drives_other_snps_out(seed, effect):
+    settings = JointSettings(model="published", e=-4.5, w=0.1, precision=0.01, max_sweeps=20_000)
+    result = fit_joint(papers_size(seed, cluster=effect), settings)
+    by_chain = result.posterior.snps.by_chain[:, 0, CLUSTER_SNP]
+    assert result.converged
+    assert 0.2 < by_chain.mean() < 0.8 and np.ptp(by_chain) < 0.08
+
+
+def test_jumps_between_modes_equal_enumeration():
+    """Two unlinked SNPs, each with a cluster in doubt."""
+    rng, codes = np.random.default_rng(0), np.repeat([0, 1], 40)
+    z = rng.binomial(2, 0.4, (80, 2)).astype(float)
+    x = rng.standard_normal((80, 8)) + 0.8 * np.repeat(z, 4, axis=1)
+    network = np.eye(8, k=1) + np.eye(8, k=-1)
+    settings = published(e=-3.0, f=0.4, w=2e-3, precision=0.0025)
+    result = check_published(x, z, codes, network, settings, bernoulli(2e-3))
+    assert len(learn_modes(result.posterior).indicators) > 1

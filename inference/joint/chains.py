@@ -40,6 +40,10 @@ def start_chains(grams: Grams, prior: Prior, w: np.ndarray, seed: int) -> list[W
             batches=np.zeros(1, np.int64),
         )
         walkers.append((chain, rng))
+    # A cluster that needs a SNP is found only from a state that has it, so two chains start so.
+    likeliest = np.argsort(-np.diff(prior.jump_cdf, prepend=0), kind="stable")
+    for (chain, _), snp in zip(walkers[:1:-1], likeliest, strict=False):
+        chain.gamma[:], chain.delta[:] = True, np.arange(snps) == snp
     return walkers
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from neurolocus.inference.joint.chains import advance, sampler_ready, start_chains
 from neurolocus.inference.joint.kernel.arrays import SWEEPS_PER_BATCH, new_memo
 from neurolocus.inference.joint.model import JointData, build_prior, snp_priors
+from neurolocus.inference.joint.modes import learn_modes
 from neurolocus.inference.joint.posterior import SLOTS, Ledger, Posterior
 from neurolocus.inference.joint.result import RHAT_LIMIT, JointResult
 from neurolocus.inference.joint.settings import JointSettings
@@ -19,6 +20,7 @@ from neurolocus.inference.study import Study
 CHUNK_SECONDS = 0.02  # per task; a stop or a new slider value waits for one round of them
 REMOTE_CHUNK_SECONDS = 1.0  # each task carries the data with it
 SPARE_SNPS = 64
+EARLY_LESSONS = (4, 8)  # batches at which the published model learns its modes, as at each check
 SAMPLING_PER_SUMMARY = 8  # between checks, a result is made only after this many times its cost
 
 
@@ -71,10 +73,12 @@ def sample_joint(
         advance(grams, prior, walkers[0], 0, capacity)
         started += time.perf_counter() - loading
         yield None, Progress(0.0, math.nan)
+    learn_at = EARLY_LESSONS if len(prior.jump_cdf) else ()
     summary_due, memo = 0.0, new_memo(grams) if is_local(executor) else None
     while True:
         round_started = time.perf_counter()
-        batches = min(chunk, check_at - ledger.batches)
+        pause = min([check_at, *(at for at in learn_at if at > ledger.batches)])
+        batches = min(chunk, pause - ledger.batches)
         tasks = [
             executor.submit(advance, grams, prior, one, batches, capacity, memo) for one in walkers
         ]
@@ -85,7 +89,7 @@ def sample_joint(
         chunk = max(1, int(batches * pace / slowest))
 
         posterior, ending, before = None, "stopped", time.perf_counter()
-        if ledger.batches == check_at or before > summary_due:
+        if ledger.batches == pause or before > summary_due:
             posterior = ledger.posterior()
             summary_due = before + (1 + SAMPLING_PER_SUMMARY) * (time.perf_counter() - before)
         if posterior and ledger.batches == check_at:
@@ -99,6 +103,8 @@ def sample_joint(
                 ending = "budget"
             expected = min(budget, math.ceil(check_at * max(1.05 * shortfall, 1.15)))
             check_at = min(budget, _whole_slots(min(expected, 3 * check_at)))
+        if posterior and learn_at and ledger.batches == pause and ending == "stopped":
+            prior = prior._replace(modes=learn_modes(posterior))
         now = time.perf_counter()
         left = max(expected, check_at) - ledger.batches if ending == "stopped" else 0
         progress = Progress(

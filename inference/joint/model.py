@@ -9,7 +9,7 @@ from neurolocus.inference.columns import column_chunks
 from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.genetics import linked_blocks
 from neurolocus.inference.joint.grams import build_grams
-from neurolocus.inference.joint.kernel.arrays import Grams, Network, Prior
+from neurolocus.inference.joint.kernel.arrays import Grams, Network, Prior, no_modes
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.prepared import Prepared
 
@@ -78,7 +78,7 @@ def _jump_cdf(grams: Grams, settings: JointSettings) -> np.ndarray:
         left = np.log1p(-explained.clip(max=1 - 1e-12))
         factor = np.maximum(-0.5 * np.log(settings.h * pivot) - power * left, 0).sum(axis=0)
         gain[snps] = np.logaddexp(0, settings.e + factor).sum(axis=1)
-    weights = np.minimum(gain - gain.min(), 5.0)
+    weights = np.log1p(gain - gain.min()) ** 4
     weights += weights.mean() / 4 + 1e-9
     return np.cumsum(weights) / weights.sum()
 
@@ -108,6 +108,7 @@ def build_prior(data: JointData, settings: JointSettings) -> Prior:
         block_start=np.concatenate([[0], np.cumsum(np.bincount(data.block_of))]),
         block_snps=np.argsort(data.block_of, kind="stable"),
         block_of=data.block_of,
+        modes=no_modes(data.values.shape[1]),
         jump_cdf=np.empty(0)
         if robust or not data.block_of.size
         else _jump_cdf(data.grams, settings),

@@ -44,6 +44,16 @@ class Network(NamedTuple):
     weight: np.ndarray
 
 
+class Modes(NamedTuple):
+    """States that chains have visited, as patterns of a few SNP indicators."""
+
+    indicators: np.ndarray  # a group and a SNP for each bit of a pattern
+    patterns: np.ndarray
+    share: np.ndarray  # of the visits, by pattern
+    lean: np.ndarray  # patterns, p; each region's mean there
+    free: np.ndarray  # p; the regions in doubt
+
+
 class Prior(NamedTuple):
     robust: bool
     e: float
@@ -63,6 +73,7 @@ class Prior(NamedTuple):
     block_snps: np.ndarray  # R
     block_of: np.ndarray  # R
     jump_cdf: np.ndarray  # R; which SNP the published model's jump flips
+    modes: Modes  # where else it jumps to
 
 
 class Chain(NamedTuple):
@@ -116,6 +127,10 @@ class Scratch(NamedTuple):
     due: np.ndarray  # K, B in that order; the sweep of its next visit
     log_factor: np.ndarray  # largest block, K
     log_odds: np.ndarray  # largest block, 3
+    flips: np.ndarray  # the groups and SNPs that a jump flips
+    free: np.ndarray  # p; the regions that it may change
+    scope: np.ndarray  # p; a list of those and of the other selected regions
+    start: np.ndarray  # 2, p; their leans before the fit, on its old side and its new
     lean: np.ndarray  # p
     gamma: np.ndarray  # p
     mu: np.ndarray  # K, p
@@ -133,6 +148,11 @@ class Record(NamedTuple):
     included: np.ndarray  # draws, K, capacity; the SNPs in the model, padded with -1
     tau: np.ndarray  # draws, K
     log_density: np.ndarray  # draws
+
+
+def no_modes(regions: int) -> Modes:
+    patterns, lean = np.empty(0, np.int64), np.empty((0, regions))
+    return Modes(np.empty((0, 2), np.int64), patterns, np.empty(0), lean, np.zeros(regions, bool))
 
 
 def _inverse(groups: int, capacity: int) -> Inverse:
@@ -181,6 +201,10 @@ def new_scratch(grams: Grams, prior: Prior) -> Scratch:
         due=np.empty((groups, len(sizes)), np.int8),
         log_factor=np.empty((sizes.max(initial=0), groups)),
         log_odds=np.empty((sizes.max(initial=0), 3)),
+        flips=np.empty((max(groups, len(prior.modes.indicators)) + 1, 2), np.int64),
+        free=np.empty(regions, bool),
+        scope=np.empty(regions, np.int64),
+        start=np.empty((2, regions)),
         lean=np.empty(regions),
         gamma=np.empty(regions, bool),
         mu=np.empty((groups, regions)),

@@ -15,7 +15,11 @@ def logistic(x: float) -> float:
 
 @helper
 def log_add(x: float, y: float) -> float:
-    return max(x, y) + math.log1p(math.exp(-abs(x - y)))
+    smaller = math.exp(-abs(x - y))
+    # log1p is slow, and its series is exact here.
+    if smaller < 1e-4:
+        return max(x, y) + smaller * (1 - smaller * (1 / 2 - smaller * (1 / 3 - smaller / 4)))
+    return max(x, y) + math.log(1.0 + smaller)
 
 
 @helper

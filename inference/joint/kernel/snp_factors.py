@@ -51,14 +51,16 @@ def _published(
     q = fit.selected[-1]
     before = fit.centre_variance[k]
     after = before + offset**2 / pivot
-    total = 0.0
+    total, product = 0.0, 1.0
     for i in range(q):
         j = fit.selected[i]
         slope = fit.covariance[j] / pivot
         gap = fit.centre[k, j] - chain.mu[k, j]
         base = 2.0 * prior.b + fit.spread[k, j]
         with_snp = base - slope**2 * pivot + (gap - offset * slope) ** 2 / after
-        total += math.log(with_snp / (base + gap**2 / before))
+        product *= with_snp / (base + gap**2 / before)
+        if i == q - 1 or not 1e-100 < product < 1e100:
+            total, product = total + math.log(product), 1.0
     return -0.5 * q * math.log(prior.h * pivot * after / before) - (prior.a + 0.5 * count) * total
 
 

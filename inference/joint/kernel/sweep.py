@@ -15,7 +15,7 @@ from neurolocus.inference.joint.kernel.arrays import (
     Record,
     Scratch,
 )
-from neurolocus.inference.joint.kernel.jump import jump
+from neurolocus.inference.joint.kernel.jump import jumps
 from neurolocus.inference.joint.kernel.region_step import (
     move_region,
     regions_log_density,
@@ -53,7 +53,6 @@ def run_batches(
     groups, regions, blocks = len(chain.tau), len(chain.gamma), len(chain.block_rate)
     # The default model's groups share evidence, so their indicators move together.
     together = groups if prior.robust else 1
-    sweeps_per_jump = 4 if len(prior.jump_cdf) > 0 else SWEEPS_PER_BATCH
     for batch in range(len(record.regions)):
         rebuild(grams, prior, chain, fit)
         plan_batch(chain, scratch, rng, together)
@@ -63,8 +62,7 @@ def run_batches(
                 if chain.gamma[j] or rng.random() < visit:
                     record.regions[batch, j] += move_region(grams, prior, chain, fit, rng, j, visit)
             update_tau(prior, chain, rng)
-            if sweep % sweeps_per_jump == 0:
-                jump(grams, prior, chain, fit, scratch, rng)
+            jumps(grams, prior, chain, fit, scratch, rng, sweep)
 
             if blocks > 0:
                 follow_regions(grams, prior, chain, fit)
