@@ -1,7 +1,6 @@
 """A biobank from a bed file, as a whole command, beside a tenth of each dimension."""
 
 import json
-import sys
 import tempfile
 from pathlib import Path
 
@@ -82,8 +81,8 @@ def main() -> None:
     tenths = {name: FULL | {name: count // 10} for name, count in FULL.items()}
     time_study(people=2000, regions=40, snps=5000)  # also compiles what a large panel needs
     whole = time_study(60, **FULL)
-    for name, size in tenths.items() if "--full-only" not in sys.argv else ():
-        compare(f"growth with ten times the {name}", whole / time_study(**size), at_most=10)
+    for name, size in tenths.items():
+        compare(f"ten times the {name} take", whole / time_study(**size), at_most=10)
 
 
 if __name__ == "__main__":

@@ -40,8 +40,9 @@ def report(name: str, times: Sequence[float], target: float | None = None) -> fl
 
 def compare(name: str, ratio: float, at_least: float = 0, at_most: float = math.inf) -> None:
     aim = f"at least {at_least:,g}" if at_least else f"at most {at_most:,g}"
-    verdict = "holds" if at_least <= ratio <= at_most else "FALLS SHORT"
-    print(f"  {name}: {ratio:,.{2 * (ratio < 100)}f} times ({aim}: {verdict})", flush=True)
+    verdict = f" ({aim}: {'holds' if at_least <= ratio <= at_most else 'FALLS SHORT'})"
+    figure = f"{ratio:,.{2 * (ratio < 100)}f} times"
+    print(f"  {name} {figure}{verdict if at_least or at_most < math.inf else ''}", flush=True)
 
 
 def measured_command(*arguments: object) -> tuple[float, float]:
