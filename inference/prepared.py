@@ -20,7 +20,7 @@ from neurolocus.inference.genetics import (
 from neurolocus.inference.identifiers import as_text
 from neurolocus.inference.network import nearest_network
 from neurolocus.inference.packed import GenotypeTable, PackedCalls, dosages_of
-from neurolocus.inference.quality import too_incomplete
+from neurolocus.inference.quality import snp_statistics, too_incomplete
 from neurolocus.inference.region_names import region_key
 from neurolocus.inference.study import Study
 from neurolocus.inference.transforms import far_from_normal, placed, transformed
@@ -118,6 +118,10 @@ class Prepared:
         groups = range(len(self.study.levels))
         carriers = np.array([minor_carriers(self.dosages[self.codes == k]) for k in groups])
         return self.genes.weighted(carriers) if self.genes else carriers
+
+    @cached_property
+    def snp_statistics(self) -> pd.DataFrame:
+        return snp_statistics(self.study)
 
     @cached_property
     def for_selection(self) -> Matrices:

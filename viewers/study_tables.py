@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from neurolocus.inference.confounds import is_categorical
 from neurolocus.inference.groups import unify_labels
 from neurolocus.inference.identifiers import as_text
 from neurolocus.inference.joint.model import JointData
-from neurolocus.inference.quality import snp_statistics
 from neurolocus.inference.study import Study
+from neurolocus.viewers.paging import FIRST_PAGE, Page, paged
 
 MOST_ROWS = 200
 
@@ -34,38 +35,41 @@ def cohort_rows(study: Study) -> dict[str, Any]:
     return {"columns": ["", *study.group_names], "rows": [{"cells": r} for r in rows[:MOST_ROWS]]}
 
 
-def left_out_rows(study: Study) -> dict[str, Any]:
+def left_out_rows(study: Study, page: Page = FIRST_PAGE) -> dict[str, Any]:
     kinds = {"subject": "Subject", "region": "Region", "snp": "SNP"}
     # Those who were never candidates come last.
     items = sorted(
         dict.fromkeys(study.exclusions), key=lambda item: item.reason == "no brain measures"
     )
-    rows = [{"cells": [f"{kinds[i.kind]} {i.name}", i.group, i.reason]} for i in items[:MOST_ROWS]]
-    return {
-        "columns": ["Left out", "Group", "Why"],
-        "rows": rows or [{"cells": ["Nothing", "", ""]}],
-    }
+    cells = [[f"{kinds[item.kind]} {item.name}", item.group, item.reason] for item in items]
+    shown, footer = paged(np.arange(len(cells)), pd.Index(map(" ".join, cells), dtype=str), page)
+    rows = [{"cells": cells[row]} for row in shown] if items else [{"cells": ["Nothing", "", ""]}]
+    return {"columns": ["Left out", "Group", "Why"], "rows": rows} | footer
 
 
-def snp_quality_rows(data: JointData) -> dict[str, Any]:
+def _linked_to(data: JointData, snp: int) -> str:
+    mates = np.flatnonzero(data.block_of == data.block_of[snp])
+    if len(mates) == 1:
+        return ""
+    # Copies have the same carriers, which spares reading a long block.
+    alike = np.isclose(data.carriers[:, mates], data.carriers[:, [snp]]).all(axis=0)
+    own, z = data.z[:, snp], data.z[:, mates[alike]]
+    r = own @ z / np.linalg.norm(z, axis=0) / np.linalg.norm(own)
+    same = int(np.sum(np.abs(r) > 1 - 1e-6)) - 1
+    return f"{len(mates) - 1}" + f" ({same} identical)" * bool(same)
+
+
+def snp_quality_rows(data: JointData, page: Page = FIRST_PAGE) -> dict[str, Any]:
     """The SNPs that passed, those with the fewest carriers first."""
-    table = snp_statistics(data.study)
+    table = data.snp_statistics
     carriers = table.filter(like="carriers_").to_numpy()
-    places, sizes = data.snp_names.get_indexer(table.index), np.bincount(data.block_of)
+    shown, footer = paged(np.argsort(carriers.min(axis=1), kind="stable"), table.index, page)
     rows = []
-    for row in np.argsort(carriers.min(axis=1), kind="stable")[:MOST_ROWS]:
+    for row, place in zip(
+        shown, data.snp_names.get_indexer(table.index[shown]).tolist(), strict=True
+    ):
         call_rate, maf, hwe = table.iloc[row, :3]
-        place, linked = int(places[row]), ""
-        if place >= 0 and sizes[data.block_of[place]] > 1:
-            mates = data.z[:, data.block_of == data.block_of[place]]
-            r = (
-                data.z[:, place]
-                @ mates
-                / np.linalg.norm(mates, axis=0)
-                / np.linalg.norm(data.z[:, place])
-            )
-            same = int(np.sum(np.abs(r) > 1 - 1e-6)) - 1
-            linked = f"{mates.shape[1] - 1}" + f" ({same} identical)" * bool(same)
+        linked = _linked_to(data, place) if place >= 0 else ""
         cells = [
             table.index[row],
             f"{call_rate:.0%}",
@@ -75,14 +79,5 @@ def snp_quality_rows(data: JointData) -> dict[str, Any]:
         if place < 0 and data.genes:  # It is analysed through its gene's summaries.
             place = next(at for at, members in enumerate(data.genes.members) if row in members)
         rows.append({"key": place, "cells": [*cells, " / ".join(map(str, carriers[row])), linked]})
-    return {
-        "columns": [
-            "SNP",
-            "Called",
-            "Minor allele",
-            "Equilibrium p",
-            "Carriers by group",
-            "Linked to",
-        ],
-        "rows": rows,
-    }
+    columns = ["SNP", "Called", "Minor allele", "Equilibrium p", "Carriers by group", "Linked to"]
+    return {"columns": columns, "rows": rows} | footer

@@ -4,12 +4,12 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.performance import Classification
 from neurolocus.viewers import theme
-
-MOST_ROWS = 60
+from neurolocus.viewers.paging import FIRST_PAGE, Page, paged
 
 
 def signed(value: float) -> str:
@@ -32,26 +32,32 @@ def _difference(table: dict[str, np.ndarray], j: int) -> dict[str, str]:
     return {"text": size, "tip": f"{contrast}: {size} SD, 95% interval {lower} to {upper}"}
 
 
-def region_rows(result: JointResult, current: int, pinned: JointResult | None) -> dict[str, Any]:
+def region_rows(
+    result: JointResult, current: int, pinned: JointResult | None, page: Page = FIRST_PAGE
+) -> dict[str, Any]:
     table = {name: column.to_numpy() for name, column in result.regions.items()}
     pip, rows = table["pip"], []
     before = pinned.posterior.regions.pip if pinned else np.full(len(pip), np.nan)
-    order = result.ranked_regions[:MOST_ROWS].tolist()
-    for j in order + [current] * (current >= 0 and current not in order):
+    names = result.study.features.columns + " " + pd.Index(result.data.short_names)
+    order, footer = paged(result.ranked_regions, names, page)
+    for j in order + [current] * (current >= 0 and current not in order and page == FIRST_PAGE):
         name = {"text": result.data.short_names[j], "tip": table["region"][j]}
         cells = [name, _bar(pip[j], theme.ACCENT, before[j]), _difference(table, j)]
         rows.append({"key": j, "value": float(pip[j]), "cells": cells})
-    return {"columns": ["Region", "Probability", "Difference, SD"], "rows": rows}
+    return {"columns": ["Region", "Probability", "Difference, SD"], "rows": rows} | footer
 
 
-def snp_rows(result: JointResult, pinned: JointResult | None) -> dict[str, Any]:
+def snp_rows(
+    result: JointResult, pinned: JointResult | None, page: Page = FIRST_PAGE
+) -> dict[str, Any]:
     pip, block_of = np.nan_to_num(result.snp_pip, nan=-1), result.data.block_of
     before = pinned.snp_pip if pinned else np.full(pip.shape, np.nan)
     colours, sizes = theme.group_colours(len(pip)), np.bincount(block_of)
-    order = np.argsort(-pip, axis=None)[: min(MOST_ROWS, result.assessed.sum())]
+    names = result.data.snp_names.append([result.data.snp_names] * (len(pip) - 1))
+    order, footer = paged(np.argsort(-pip, axis=None)[: result.assessed.sum()], names, page)
     priors = result.blocks["prior"].to_numpy().reshape(len(pip), -1)
     rows = []
-    for k, snp in zip(*np.unravel_index(order, pip.shape), strict=True):
+    for k, snp in zip(*np.unravel_index(np.array(order, int), pip.shape), strict=True):
         block = block_of[snp]
         linked = f"{result.block_pip[k, snp]:.2f} ({priors[k, block]:.2f})"
         in_block = {"text": linked, "tip": f"Any of {sizes[block]} linked SNPs"}
@@ -62,7 +68,7 @@ def snp_rows(result: JointResult, pinned: JointResult | None) -> dict[str, Any]:
             in_block if sizes[block] > 1 else "",
         ]
         rows.append({"key": int(snp), "value": float(pip[k, snp]), "cells": cells})
-    return {"columns": ["SNP", "Group", "Probability", "Block (prior)"], "rows": rows}
+    return {"columns": ["SNP", "Group", "Probability", "Block (prior)"], "rows": rows} | footer
 
 
 def confusion_rows(held_out: Classification, levels: Sequence[Hashable]) -> dict[str, Any]:

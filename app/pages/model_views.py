@@ -1,5 +1,6 @@
 """The Model page's views, in three groups that are redrawn at their own times."""
 
+from functools import partial
 from typing import Any
 
 import panel as pn
@@ -14,6 +15,7 @@ from neurolocus.app.components import (
     row,
     select,
 )
+from neurolocus.app.paged_table import PagedTable
 from neurolocus.inference.join_report import join_lines
 from neurolocus.inference.joint.model import JointData
 from neurolocus.inference.joint.result import JointResult
@@ -40,7 +42,7 @@ class LiveViews:
         self.link, study = link, data.study
         self.slices = Slices(link, study.atlas) if study.atlas else None
         self.network, self.traces, self.agreement = Network(link, data), Traces(), Agreement()
-        self.regions = Table(picks="region", cut="threshold", css_classes=["regions"])
+        self.regions = PagedTable(picks="region", cut="threshold", css_classes=["regions"])
         self.caption = Text()
         groups = {f"Only {level}": k for k, level in enumerate(study.group_names)}
         self.group = select("", {"All groups": -1} | groups, css_classes=["small"])
@@ -72,7 +74,7 @@ class LiveViews:
         if any(new is not old for new, old in zip(key, self._drawn, strict=True)):
             self._drawn = key
             self._show_draws(shown, pinned if mode == "change" else None)
-        self.regions.content = tables.region_rows(result, self.link.region, pinned)
+        self.regions.show(partial(tables.region_rows, result, self.link.region, pinned))
         group = None if self.group.value < 0 else self.group.value
         self.network.show(shown, group, self.extent.value)
         first, *_, last = result.study.group_names
@@ -131,6 +133,7 @@ class DetailViews:
         self.captions = {
             name: Text() for name in ("effects_caption", "values_caption", "means_caption")
         }
+        self._plotted: JointResult | None = None
         self.notes = Text(css_classes=["notes"])
         self.parts: dict[str, Any] = {
             "measured": figure_pane(self.values),
@@ -140,16 +143,17 @@ class DetailViews:
         }
         if self.has_snps:
             self.probabilities, self.effects = SnpProbabilities(link, data), SnpEffects(link)
-            self.snps = Table(picks="snp", cut="snp_threshold")
+            self.snps = PagedTable(picks="snp", cut="snp_threshold")
             self.parts |= {
                 "snp_probabilities": figure_pane(self.probabilities),
+                "snp_key": Text(lines=[self.probabilities.key]),
                 "snps": self.snps,
                 "effects": figure_pane(self.effects),
             }
         else:
             self.parts |= {
                 n: placeholder(NEEDS_GENOTYPES) for n in ("snp_probabilities", "snps", "effects")
-            }
+            } | {"snp_key": Text()}
 
     def show(self, result: JointResult, pinned: JointResult | None) -> None:
         region, snp = self.link.region, self.link.snp
@@ -162,8 +166,11 @@ class DetailViews:
         self.captions["values_caption"].say([(name, "strong"), (f", by {by}.",)])
         self.notes.say(*result.notes, " ".join(join_lines(result.study)), "For research use only.")
         if self.has_snps:
-            self.probabilities.show(result)
-            self.snps.content = tables.snp_rows(result, pinned)
+            # A click on a region or a SNP changes nothing in the thousands of marks.
+            if result is not self._plotted:
+                self._plotted = result
+                self.probabilities.show(result)
+            self.snps.show(partial(tables.snp_rows, result, pinned))
             self.effects.show(result, snp)
             self.captions["effects_caption"].say(_effects_caption(result, snp))
 

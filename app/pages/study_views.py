@@ -1,8 +1,10 @@
 """The Study page's views of the study that is open."""
 
+from functools import partial
 from typing import Any
 
 from neurolocus.app.components import Table, Text, figure_pane, placeholder
+from neurolocus.app.paged_table import PagedTable
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.io.images import load_image
 from neurolocus.inference.join_report import join_lines
@@ -48,7 +50,9 @@ class StudyViews:
             "cohort": Table(
                 content=study_tables.cohort_rows(study), css_classes=["counts", "cohort"]
             ),
-            "left_out": Table(content=study_tables.left_out_rows(study), css_classes=["left-out"]),
+            "left_out": PagedTable(css_classes=["left-out"]).show(
+                partial(study_tables.left_out_rows, study)
+            ),
             "heatmap": figure_pane(Heatmap(link, data)),
             "region_values": figure_pane(self.by_group),
             "region_caption": self.captions[0],
@@ -60,7 +64,9 @@ class StudyViews:
             self.parts |= {
                 "linkage": figure_pane(self.linkage),
                 "snp_values": figure_pane(self.by_genotype),
-                "snp_quality": Table(content=study_tables.snp_quality_rows(data), picks="snp"),
+                "snp_quality": PagedTable(picks="snp").show(
+                    partial(study_tables.snp_quality_rows, data)
+                ),
             }
         else:
             for name in ("linkage", "snp_values", "snp_quality"):

@@ -22,10 +22,36 @@ function cell(content) {
   return td
 }
 
+// A search box and page buttons. The server answers with other rows.
+function pager(model) {
+  const search = make("input", {type: "search", placeholder: "Find", ariaLabel: "Find by name"})
+  const place = make("span", {role: "status"})
+  const [back, next] = [["‹", "Previous page", -1], ["›", "Next page", 1]].map(([textContent, ariaLabel, step]) =>
+    make("button", {textContent, ariaLabel, onclick: () => (model.page = model.content.paging.number + step)}))
+  let typing
+  search.oninput = () => {
+    clearTimeout(typing)
+    typing = setTimeout(() => Object.assign(model, {search: search.value, page: 0}), 120)
+  }
+  const bar = make("div", {className: "pager"})
+  bar.append(search, place, back, next)
+  const draw = () => {
+    const {number = 0, last = 0, text = ""} = model.content.paging ?? {}
+    bar.hidden = !model.content.paging
+    place.textContent = text
+    back.disabled = number === 0
+    next.disabled = number === last
+  }
+  return {bar, draw}
+}
+
 export function render({model, view}) {
   const box = make("div", {className: "rows"})
   const link = model.picks ? view.model.document.get_model_by_name("link") : null
+  const [frame, footer] = [make("div"), pager(model)]
+  frame.append(box, footer.bar)
   let lines = []
+  let listed = ""
 
   const mark = () => {
     model.content.rows.forEach(({key, value}, at) => {
@@ -65,6 +91,11 @@ export function render({model, view}) {
     box.replaceChildren(table)
     lines[focused]?.focus({preventScroll: true})
     if (link) mark()
+    footer.draw()
+    frame.classList.toggle("paged", !footer.bar.hidden)
+    const now = model.content.paging?.text ?? ""
+    if (now !== listed) box.scrollTop = 0
+    listed = now
   }
   if (link) {
     view.connect(link.properties[model.picks].change, () => (mark(), reveal()))
@@ -72,5 +103,5 @@ export function render({model, view}) {
   }
   model.on("content", draw)
   draw()
-  return box
+  return frame
 }

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from neurolocus.inference.errors import InputError
 from neurolocus.inference.joint.model import JointData
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.performance import Classification, at_shares, group_shares
@@ -14,6 +15,8 @@ from neurolocus.inference.study import Study
 from neurolocus.inference.tasks import Answer, Task, fingerprint
 from neurolocus.inference.validation.folds import Fold
 from neurolocus.inference.validation.quick import Steps, evidence, finished, fit_steps
+
+MOST_LIVE_WORK = 300_000_000
 
 
 def model_names(study: Study) -> list[str]:
@@ -87,6 +90,9 @@ class FoldTasks:
 def classify(folds: list[Fold], settings: JointSettings) -> Steps[Classification]:
     """Our model alone, a fold at a time in short steps, so that it can give way to a slider."""
     study = folds[0].study
+    # Each fold keeps its own sums of products, and takes as long to prepare as the study.
+    if len(study.snp_names) * (len(study.features) + 20 * study.features.shape[1]) > MOST_LIVE_WORK:
+        raise InputError("Too large to cross-validate at each move. Use the Validate page.")
     chances = np.full((len(study.features), len(study.levels)), np.nan)
     for done, fold in enumerate(folds):
         result = yield from fit_steps(fold.data, settings, threads())
