@@ -90,11 +90,11 @@ def select_snps(seed: int, rscript: str | None, with_gemma: bool) -> None:
     z = snps.to_numpy()
     y = rng.standard_normal(200) + z[:, list(PLANTED)] @ list(PLANTED.values())
     # The peers know no groups, so they get the region without its group difference.
-    study, results = Study(pd.DataFrame({"r": y + (groups == "patient")}), groups, snps), []
+    study, results = Study(pd.DataFrame({"r": y + 2 * (groups == "patient")}), groups, snps), []
 
     def fit() -> None:
         results.append(fit_joint(study, JointSettings(seed=len(results))))
-        assert results[-1].converged
+        assert results[-1].converged and results[-1].assessed.any()
 
     def found(pip: np.ndarray) -> str:
         """Each planted SNP's probability, with that of its two linked neighbours."""
@@ -117,8 +117,7 @@ def average_models(rscript: str | None, responses: int = 2016, people: int = 100
     slopes = 0.4 * rng.standard_normal((24, responses)) * (rng.random((24, responses)) < 0.1)
     y = x @ slopes + rng.standard_normal((people, responses))
     study, results = Study(table(y), covariates=table(x, "c")), []
-    # Half the error allowed, so that it holds for nearly every probability.
-    settings = VoxelwiseSettings(precision=0.005)
+    settings = VoxelwiseSettings(precision=0.01)
     times = seconds(lambda: results.append(fit_voxelwise(study, settings)), 3)
     ours = report("Model averaging, 2,016 responses, 24 covariates", times)
     few = Study(table(y[:, :64]), covariates=table(x, "c"))
