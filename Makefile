@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint bench browser
+.PHONY: run test lint bench browser peers
 
 run: $(VENV)/installed
 	$(BIN)/neurolocus app $(ARGS)
@@ -22,8 +22,15 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	PYTHONPATH=.typing $(BIN)/lint-imports
 
-bench: $(VENV)/installed-dev browser
-	for name in engine page reading validation voxelwise; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+# One alone: make bench BENCHMARKS=biobank
+BENCHMARKS ?= engine mixing peers biobank voxelwise multilevel reading page validation wide report
+bench: $(VENV)/installed-bench browser
+	for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py || exit 1; done
+
+# The programs that benchmarks/peers.py times. It skips any that are missing.
+peers: $(VENV)/installed
+	apt-get install -y --no-install-recommends gemma r-cran-bms || echo "Run that line as root."
+	micromamba create -y -q -p $(abspath $(VENV))/peers -c conda-forge r-susier
 
 browser: $(VENV)/installed-dev
 	@$(BIN)/python tests/get_chromium.py
@@ -37,3 +44,7 @@ $(VENV)/installed-dev: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) ".[dev]"
 	touch $@ $(VENV)/installed
+
+$(VENV)/installed-bench: $(VENV)/installed-dev
+	$(INSTALL) ".[dev,bench]"
+	touch $@

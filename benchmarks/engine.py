@@ -32,21 +32,18 @@ def time_fit(name: str, study: Study, target: float | None = None, **settings: o
 def main() -> None:
     demo = demo_study()
     fit_joint(demo)
-    time_fit("Fit, demo: 210 x 116 x 81", demo, 0.5)
-    time_fit("Fit, the paper's size: 174 x 116 x 81", planted(174, 116, 81), 0.5)
-    time_fit("Fit, demo, published model", demo, 0.5, model="published")
+    time_fit("Fit, demo: 210 x 116 x 81", demo, 0.25)
+    time_fit("Fit, demo, published model", demo, 0.25, model="published")
     time_fit("Fit, demo, w = 0.5", demo, w=0.5)
     time_fit("Fit, 200 x 116 x 5,000", planted(200, 116, 5000))
     time_fit("Fit, 2,000 x 1,000 x 1,000", planted(2000, 1000, 1000))
-    time_fit("Fit, 60 of 68 regions differ, 1,000 people", planted(1000, 68, 81, 60))
+    time_fit("Fit, 60 of 68 regions differ, 1,000 people", planted(1000, 68, 81, 60), 2)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         neurolocus("demo", folder)
         joint = ("joint", "--config", folder, "--out", folder / "result", "--overwrite")
-        predict = ("predict", folder / "result", "--features", folder / "features.csv")
-        predict += ("--genotypes", folder / "genotypes", "--out", folder / "p.csv", "--overwrite")
-        for command in (("--help",), joint, predict):
-            report(f"neurolocus {command[0]}", seconds(lambda c=command: neurolocus(*c), 3))
+        for command, target in ((("--help",), 0.3), (joint, 3)):
+            report(f"neurolocus {command[0]}", seconds(lambda c=command: neurolocus(*c), 3), target)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,11 @@
-"""Time the Model page in Chromium, from the user's action to the repainted canvas."""
+"""Time the pages in Chromium, from the user's action to the repainted canvas."""
 
+import os
+import tempfile
 import time
+from pathlib import Path
 
+from tenfold import write_joint
 from timing import report
 
 from browser import Tab, chromium, running_app  # isort: skip
@@ -58,6 +62,47 @@ def time_launch(browser: object) -> float:
     return elapsed
 
 
+def time_first_launch(browser: object) -> None:
+    """With nothing compiled yet, as after installing."""
+    with tempfile.TemporaryDirectory() as empty:
+        started = time.perf_counter()
+        with running_app(env=os.environ | {"NUMBA_CACHE_DIR": empty}) as url:
+            page = Tab(browser, url).page
+            page.get_by_text("Compiling the sampler").wait_for()
+            report("First launch, until the page says why", [time.perf_counter() - started])
+            page.wait_for_function(BRAIN)
+            report("First launch to first brain", [time.perf_counter() - started], 20)
+            page.close()
+
+
+def time_large_pages(browser: object) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        write_joint(Path(name) / "large")
+        print("With 2,100 people, 1,000 regions and 810 SNPs:")
+        started = time.perf_counter()
+        with running_app(Path(name) / "large") as url:
+            tab = Tab(browser, url)
+            tab.page.wait_for_function(BRAIN)
+            report("Launch to first brain", [time.perf_counter() - started])
+            tab.settle()
+            time_slices(tab)
+            card = tab.page.get_by_role("region", name="Regions", exact=True)
+            steps = [("Next page", card.get_by_text("61–120"))] + [
+                (name, tab.page.locator(f"#{name.lower()} {part}").first)
+                for name, part in (
+                    ("Study", "tbody tr"),
+                    ("Validate", "button"),
+                    ("Present", "svg"),
+                )
+            ]
+            for button, sign in steps:
+                started = time.perf_counter()
+                tab.page.get_by_role("button", name=button, exact=True).first.click()
+                sign.wait_for()
+                report(f"Click on {button}", [time.perf_counter() - started])
+            tab.page.close()
+
+
 def time_sliders(tab: Tab) -> None:
     page, moves = tab.page, []
     page.locator("#model .verdict b").evaluate("(element) => (window.verdict = element)")
@@ -78,7 +123,7 @@ def time_sliders(tab: Tab) -> None:
         report(
             f"Slider release to {name}",
             times,
-            None if name in ("classification", "converged") else 0.3,
+            {"classification": None, "converged": 0.5}.get(name, 0.3),
         )
 
 
@@ -106,7 +151,9 @@ def main() -> None:
             time_sliders(tab)
             time_slices(tab)
             tab.page.close()
-        report("Launch to first brain", [time_launch(browser) for _ in range(3)], 5)
+        report("Launch to first brain", [time_launch(browser) for _ in range(3)], 4)
+        time_first_launch(browser)
+        time_large_pages(browser)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
-from timing import neurolocus, python, report, seconds
+import pandas as pd
+from nilearn.maskers import NiftiLabelsMasker
+from timing import compare, neurolocus, python, report, seconds
 
 from neurolocus.assets import ASSETS
+from neurolocus.inference import extract_regions
 
 NILEARN = """
 import sys, pandas
@@ -37,8 +40,12 @@ def time_extraction(folder: Path, shape: tuple[int, int, int], mm: float, suffix
     name = f"210 maps at {mm:g} mm, {suffix}"
     ours = report(f"extract, {name}", seconds(lambda: neurolocus(*command, "--overwrite"), 3))
     peer = ("-c", NILEARN, subjects, ASSETS / "atlases" / "aal.nii.gz", out)
-    theirs = report(f"nilearn, {name}", seconds(lambda: python(*peer), 2))
-    print(f"  ours takes {ours / theirs:.2f} of nilearn's time; the target is 0.25")
+    theirs = report(f"nilearn, {name}", seconds(lambda: python(*peer), 1))
+    compare("as whole commands, ours is faster by", theirs / ours, at_least=4)
+    masker = NiftiLabelsMasker(peer[3], strategy="median", standardize=None)
+    ours = report("  without imports", seconds(lambda: extract_regions(pd.Series(paths), "aal"), 3))
+    theirs = report("  nilearn without imports", seconds(lambda: masker.fit_transform(paths), 1))
+    compare("ours is faster by", theirs / ours, at_least=10)
 
 
 def time_bed(folder: Path, people: int = 1000, snps: int = 1_000_000) -> None:

@@ -1,10 +1,7 @@
 """Time validation and prior sensitivity at the paper's size."""
 
-import tempfile
-from pathlib import Path
-
 from engine import planted
-from timing import neurolocus, report, seconds
+from timing import report, seconds
 
 from neurolocus.inference import ValidationSettings, demo_study, prior_sensitivity, validate_joint
 
@@ -21,11 +18,6 @@ def main() -> None:
         )
     report("5 folds, 1,000 x 200 x 1,000", seconds(lambda: validate_joint(large), 1))
     report("Sensitivity, 1,000 x 200 x 1,000", seconds(lambda: prior_sensitivity(large), 1))
-    with tempfile.TemporaryDirectory() as folder:
-        neurolocus("demo", folder)
-        for name in ("validate", "sensitivity"):
-            command = (name, "--config", folder, "--out", Path(folder) / name, "--overwrite")
-            report(f"neurolocus {name}", seconds(lambda c=command: neurolocus(*c), 2))
 
 
 if __name__ == "__main__":

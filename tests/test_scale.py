@@ -25,12 +25,14 @@ from neurolocus.inference.diagnostics import batch_error, indicator_rhat, summar
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.io.genotypes import read_genotypes
 from neurolocus.inference.io.variants import SnpChoice
+from neurolocus.inference.joint import fit
 from neurolocus.inference.joint.fit import joint_data
 from neurolocus.inference.joint.kernel.arrays import new_fit
 from neurolocus.inference.joint.kernel.regression import snp_product
 from neurolocus.inference.joint.model import build_prior
 from neurolocus.inference.joint.modes import learn_modes
 from neurolocus.inference.joint.posterior import included_snps
+from neurolocus.inference.joint.rivals import joined_blocks
 from neurolocus.inference.packed import PackedCalls
 from neurolocus.inference.quality import screen, snp_statistics
 from neurolocus.inference.simulate import linked_genotypes
@@ -94,9 +96,11 @@ def test_quality_control_is_the_same_packed(packing):
 
 
 @numba.njit
-def products(grams, fit, k):
+def products(grams, state, k):
     snps = grams.zx.shape[1]
-    return np.array([[snp_product(grams, fit, k, r, s) for r in range(snps)] for s in range(snps)])
+    return np.array(
+        [[snp_product(grams, state, k, r, s) for r in range(snps)] for s in range(snps)]
+    )
 
 
 @pytest.mark.parametrize(("groups", "adjusted"), [(2, False), (2, True), (3, True)])
@@ -108,9 +112,9 @@ def test_sums_of_products_are_the_same_packed(groups, adjusted, packing):
     for name in ("z_mean", "z_spread", "zx"):
         ours, theirs = (getattr(d.grams, name) for d in (data, plain))
         np.testing.assert_allclose(ours, theirs, atol=1e-10)
-    fit = new_fit(data.grams, build_prior(data, JointSettings()), 1)
+    state = new_fit(data.grams, build_prior(data, JointSettings()), 1)
     for k, z in enumerate(np.split(plain.grams.z, plain.grams.group_start[1:-1], axis=1)):
-        np.testing.assert_allclose(products(data.grams, fit, k), z @ z.T, atol=1e-10)
+        np.testing.assert_allclose(products(data.grams, state, k), z @ z.T, atol=1e-10)
 
 
 @pytest.mark.parametrize("genes", [None, pd.DataFrame({"snp": ["sim007", "sim008"], "gene": "G"})])
@@ -211,3 +215,30 @@ def test_jumps_between_modes_equal_enumeration():
     settings = published(e=-3.0, f=0.4, w=2e-3, precision=0.0025)
     result = check_published(x, z, codes, network, settings, bernoulli(2e-3))
     assert len(learn_modes(result.posterior).indicators) > 1
+
+
+def rival_snps(seed, people, effect):
+    """Two SNPs of separate blocks that tag an untyped one, and a bystander."""
+    rng, codes = np.random.default_rng(seed), np.arange(people) % 2
+    z = linked_genotypes(rng, people, 4, linkage=0.85).to_numpy(float)
+    x = rng.standard_normal((people, 4)) + np.outer(codes, [0.9, 0.8, 0.3, 0])
+    x[:, :2] += effect * z[:, [0]]
+    return x, z[:, 1:], codes
+
+
+def test_joined_blocks_equal_enumeration():
+    x, z, codes = rival_snps(1, 90, 0.74)
+    result = check_published(x, z, codes, np.zeros((4, 4)), published(w=0.05), bernoulli(0.05))
+    assert result.data.block_of.tolist() == [0, 1, 2]
+    assert len(set(joined_blocks(result.data, result.posterior))) == 2
+
+
+def test_joining_blocks_changes_only_the_time_taken(monkeypatch):
+    x, z, codes = rival_snps(5, 3000, 0.4)
+    study = Study(table(x), pd.Series(codes), table(z, "s"))
+    settings = JointSettings(model="published", w=1e-4)
+    joined = fit_joint(study, settings)
+    monkeypatch.setattr(fit, "joined_blocks", lambda data, _: data.block_of)
+    plain = fit_joint(study, settings)
+    np.testing.assert_allclose(joined.snp_pip, plain.snp_pip, atol=0.015, equal_nan=False)
+    assert 3 * joined.convergence["sweeps"] < plain.convergence["sweeps"]

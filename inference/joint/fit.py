@@ -7,11 +7,12 @@ from concurrent.futures import Executor
 from typing import NamedTuple
 
 from neurolocus.inference.joint.chains import advance, sampler_ready, start_chains
-from neurolocus.inference.joint.kernel.arrays import SWEEPS_PER_BATCH, new_memo
-from neurolocus.inference.joint.model import JointData, build_prior, snp_priors
+from neurolocus.inference.joint.kernel.arrays import SWEEPS_PER_BATCH, Prior, new_memo
+from neurolocus.inference.joint.model import JointData, block_layout, build_prior, snp_priors
 from neurolocus.inference.joint.modes import learn_modes
 from neurolocus.inference.joint.posterior import SLOTS, Ledger, Posterior
 from neurolocus.inference.joint.result import RHAT_LIMIT, JointResult
+from neurolocus.inference.joint.rivals import joined_blocks
 from neurolocus.inference.joint.settings import JointSettings
 from neurolocus.inference.quality import screen
 from neurolocus.inference.running import Progress, Run, is_local, threads
@@ -20,7 +21,7 @@ from neurolocus.inference.study import Study
 CHUNK_SECONDS = 0.02  # per task; a stop or a new slider value waits for one round of them
 REMOTE_CHUNK_SECONDS = 1.0  # each task carries the data with it
 SPARE_SNPS = 64
-EARLY_LESSONS = (4, 8)  # batches at which the published model learns its modes, as at each check
+EARLY_LESSONS = (4, 8)  # batches at which chains learn from one another, as they do at each check
 SAMPLING_PER_SUMMARY = 8  # between checks, a result is made only after this many times its cost
 
 
@@ -48,6 +49,12 @@ def _shortfall(posterior: Posterior, precision: float, rhat: float) -> float:
     return max((posterior.error / precision) ** 2, (posterior.rhat - 1) / (rhat - 1))
 
 
+def _taught(prior: Prior, data: JointData, posterior: Posterior) -> Prior:
+    """Better moves toward the same posterior, from the draws so far."""
+    layout = block_layout(data, joined_blocks(data, posterior))
+    return prior._replace(modes=learn_modes(posterior), **layout)
+
+
 def sample_joint(
     data: JointData,
     settings: JointSettings,
@@ -73,7 +80,9 @@ def sample_joint(
         advance(grams, prior, walkers[0], 0, capacity)
         started += time.perf_counter() - loading
         yield None, Progress(0.0, math.nan)
-    learn_at = EARLY_LESSONS if len(prior.jump_cdf) else ()
+    # The default model has no joint density, so other moves would give it other answers.
+    learns = not prior.robust and len(w) > 0
+    learn_at = EARLY_LESSONS if learns and standard == REPORTED else ()
     summary_due, memo = 0.0, new_memo(grams) if is_local(executor) else None
     while True:
         round_started = time.perf_counter()
@@ -103,8 +112,8 @@ def sample_joint(
                 ending = "budget"
             expected = min(budget, math.ceil(check_at * max(1.05 * shortfall, 1.15)))
             check_at = min(budget, _whole_slots(min(expected, 3 * check_at)))
-        if posterior and learn_at and ledger.batches == pause and ending == "stopped":
-            prior = prior._replace(modes=learn_modes(posterior))
+        if posterior and learns and ledger.batches == pause and ending == "stopped":
+            prior = _taught(prior, data, posterior)
         now = time.perf_counter()
         left = max(expected, check_at) - ledger.batches if ending == "stopped" else 0
         progress = Progress(

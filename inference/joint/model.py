@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -83,6 +84,16 @@ def _jump_cdf(grams: Grams, settings: JointSettings) -> np.ndarray:
     return np.cumsum(weights) / weights.sum()
 
 
+def block_layout(data: JointData, moves_with: np.ndarray) -> dict[str, Any]:
+    """The fields of a Prior that say which SNPs move together."""
+    sizes = np.bincount(moves_with, minlength=data.block_of.max(initial=-1) + 1)
+    return {
+        "block_start": np.concatenate([[0], np.cumsum(sizes)]),
+        "block_snps": np.lexsort((data.block_of, moves_with)),
+        "block_of": moves_with,
+    }
+
+
 def build_prior(data: JointData, settings: JointSettings) -> Prior:
     a, b, count = settings.a, settings.b, data.grams.people
     robust = settings.model == "robust"
@@ -105,9 +116,8 @@ def build_prior(data: JointData, settings: JointSettings) -> Prior:
         network=data.sparse_network,
         assessed=assessed,
         assessed_in=np.bincount(assessed.sum(axis=0), minlength=len(count) + 1),
-        block_start=np.concatenate([[0], np.cumsum(np.bincount(data.block_of))]),
-        block_snps=np.argsort(data.block_of, kind="stable"),
-        block_of=data.block_of,
+        reported_block=data.block_of,
+        **block_layout(data, data.block_of),
         modes=no_modes(data.values.shape[1]),
         jump_cdf=np.empty(0)
         if robust or not data.block_of.size

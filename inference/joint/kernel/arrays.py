@@ -71,7 +71,8 @@ class Prior(NamedTuple):
     assessed_in: np.ndarray  # K + 1; how many SNPs are assessed in no group, in one, and so on
     block_start: np.ndarray  # B + 1, into block_snps
     block_snps: np.ndarray  # R
-    block_of: np.ndarray  # R
+    block_of: np.ndarray  # R; rivals move as one block, which leaves others empty
+    reported_block: np.ndarray  # R; before that
     jump_cdf: np.ndarray  # R; which SNP the published model's jump flips
     modes: Modes  # where else it jumps to
 

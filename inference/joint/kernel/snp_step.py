@@ -132,7 +132,10 @@ def move_block(
                     chance *= scratch.log_odds[i, ANY] / total
                 snp_sums[k, snps[i]] += chance
                 in_block += chance
-            block_sums[k, block] += min(in_block, 1.0)
+                reported = prior.reported_block[snps[i]]
+                if i == len(snps) - 1 or prior.reported_block[snps[i + 1]] != reported:
+                    block_sums[k, reported] += min(in_block, 1.0)
+                    in_block = 0.0
 
     left = rng.random() * total
     for i in range(len(snps)):
