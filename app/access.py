@@ -7,6 +7,7 @@ from bokeh.server.auth_provider import AuthProvider
 from tornado.web import HTTPError, RequestHandler
 from tornado.websocket import WebSocketHandler
 
+LOOPBACK = ("127.0.0.1", "localhost")
 REFUSAL = "Open the address that neurolocus printed, with its token"
 
 
@@ -24,6 +25,10 @@ class TokenAuth(AuthProvider):
         super().__init__()
 
     def _user(self, handler: RequestHandler) -> str:
+        request = handler.request
+        ours = f"{request.protocol}://{request.host}"
+        if request.host_name not in LOOPBACK or request.headers.get("Origin", ours) != ours:
+            raise HTTPError(403, reason=REFUSAL)
         # A socket proves itself with the signed session that only an admitted page is given.
         if isinstance(handler, WebSocketHandler) or _same(
             handler.get_argument("token", ""), self.token

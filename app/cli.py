@@ -62,6 +62,10 @@ def build_parser() -> argparse.ArgumentParser:
     app.add_argument("path", nargs="?", type=Path, metavar="PATH")
     app.add_argument("--port", type=int, default=0, metavar="N", help="Default: any free port.")
     app.add_argument("--no-browser", action="store_true", help="Only print the address.")
+    app.add_argument(
+        "--data", type=Path, action="append", metavar="DIR",
+        help="A folder that the pages may open, besides PATH; repeatable. Default: here and home.",
+    )  # fmt: skip
     _add_executor_options(app)
 
     demo = command("demo", "Write a simulated study, its truth and a study.toml.")
@@ -131,7 +135,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    if not words or words[0].partition("=")[0] in ("--port", "--no-browser"):
+    if not words or words[0].partition("=")[0] in ("--port", "--no-browser", "--data"):
         words.insert(0, "app")
     arguments = build_parser().parse_args(words)
     # OpenBLAS's idle threads would otherwise spin, and take a core from the chains.
@@ -140,7 +144,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         from neurolocus.app import commands
 
         return getattr(commands, arguments.command)(arguments) or 0
-    except (InputError, OSError) as error:
+    except (InputError, OSError, MemoryError) as error:
         print(f"neurolocus: {describe(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -40,7 +40,7 @@ def app(arguments: Namespace) -> None:
     from neurolocus.inference.tasks import chosen_executor
 
     with chosen_executor(arguments.workers, arguments.scheduler, "checks") as executor:
-        serve(arguments.path, arguments.port, not arguments.no_browser, executor)
+        serve(arguments.path, arguments.port, not arguments.no_browser, executor, arguments.data)
 
 
 def demo(arguments: Namespace) -> None:

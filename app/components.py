@@ -9,6 +9,7 @@ import panel as pn
 import param
 from panel.custom import JSComponent
 
+from neurolocus.app.data_folders import permitted
 from neurolocus.assets import asset_text
 from neurolocus.inference.errors import InputError, describe
 from neurolocus.inference.running import Progress
@@ -93,6 +94,8 @@ class Status(_Part):
 class Navigation(_Part):
     pages = param.Dict({})
     value = param.String()
+    tab = param.String(doc="The name that goes into the address.")
+    left = param.Boolean(False, doc="Whether the tab was closed or reloaded.")
     _esm = asset_text("scripts/navigation.js")
 
 
@@ -155,7 +158,7 @@ def typed_number(field: pn.widgets.TextInput) -> float | None:
 def typed_path(field: pn.widgets.TextInput) -> Path:
     if not (typed := (field.value_input or field.value).strip().strip("\"'")):
         raise InputError("Type the path of a folder first.")
-    return Path(typed).expanduser().resolve()
+    return permitted(typed)
 
 
 def figure_pane(view: Any) -> pn.pane.Bokeh:

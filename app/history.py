@@ -1,6 +1,6 @@
 """Every setting that was tried on a study."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.joint.settings import JointSettings
@@ -30,6 +30,11 @@ class History:
     @property
     def count(self) -> int:
         return self.earlier + len(self.runs)
+
+    def copy(self) -> "History":
+        twin, twins = History(self.earlier), {run: replace(run) for run in self.runs}
+        twin.runs, twin._recent = list(twins.values()), [twins[run] for run in self._recent]
+        return twin
 
     def find(self, settings: JointSettings) -> Tried | None:
         wanted = settings.fitting()

@@ -3,13 +3,17 @@
 import errno
 import gc
 import secrets
+import signal
+import sys
 import threading
 import webbrowser
 from concurrent.futures import Executor
 from pathlib import Path
 
+from neurolocus.app.data_folders import confine_to
 from neurolocus.app.opening import is_set_up, method_of, open_demo, open_path
 from neurolocus.app.state import Opened, Workspace
+from neurolocus.app.tabs import Tabs
 from neurolocus.assets import ASSETS
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.joint.fit import sample_joint
@@ -22,13 +26,17 @@ def _warm_up(opened: Opened) -> None:
     next(sample_joint(opened.data, opened.settings.replace(w=None, w_by_snp=None, w_beta=None)))
 
 
-def serve(path: Path | None, port: int, browser: bool, executor: Executor) -> None:
+def serve(
+    path: Path | None, port: int, browser: bool, executor: Executor, data: list[Path] | None
+) -> None:
     if not 0 <= port <= 65535:
         raise InputError(f"--port must be from 0 to 65535, not {port}.")
     # Nearly all that start-up makes lives to the end, so collecting it is time lost.
     gc.disable()
-    if path and not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
+    if absent := [named for named in (path, *(data or ())) if named and not named.exists()]:
+        raise InputError(f"{absent[0]} does not exist. Check the path.")
+    own = [path if path.is_dir() else path.parent] if path else []
+    confine_to([*own, *(data or (Path.cwd(), Path.home()))])
     method = method_of(path) if path else "joint"
     ready = path and method == "joint" and is_set_up(path)
     opened = open_path(path) if path and ready else open_demo()
@@ -43,12 +51,16 @@ def serve(path: Path | None, port: int, browser: bool, executor: Executor) -> No
     from neurolocus.app.components import MOST_UPLOAD_BYTES
     from neurolocus.app.shell import Shell
 
-    def session() -> pn.Template:
+    def launched() -> Workspace:
         workspace = Workspace(opened)
         if path and not ready:
             workspace.request(method, path.resolve())
-        return Shell(workspace, executor).template
+        return workspace
 
+    def session() -> pn.Template:
+        return Shell(tabs, executor).template
+
+    tabs = Tabs(launched)
     settings.perform_document_validation = False
     auth = TokenAuth()
     try:
@@ -75,4 +87,7 @@ def serve(path: Path | None, port: int, browser: bool, executor: Executor) -> No
     if browser:
         url = f"{address}/launch?code={auth.launch_code}"
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    # Ending in order deletes the uploads, which hold patients' data.
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
+        signal.signal(getattr(signal, name), lambda *_: sys.exit(0))
     server.io_loop.start()

@@ -11,6 +11,7 @@ from bokeh.models import Spacer
 from neurolocus.app.components import Navigation, Text
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.state import METHOD_OF_PAGE, Workspace
+from neurolocus.app.tabs import Tabs
 from neurolocus.assets import asset_text
 from neurolocus.inference.errors import counted
 from neurolocus.viewers.link import Link
@@ -32,7 +33,7 @@ def _about(workspace: Workspace) -> list[tuple[str, ...]]:
         name, simulated = workspace.opened.name, study.simulated
         sizes = (*study.features.shape, len(study.snp_names))
     elif shown := workspace.others.get(method):
-        name, about = shown.name, shown.result.about
+        name, about = shown.name, shown.fitted.about
         simulated, sizes = (
             about["simulated"],
             (about["join"]["subjects"], about["join"]["regions"], 0),
@@ -59,9 +60,10 @@ class _Template(pn.Template):
 class Shell:
     """Each slot is a Bokeh root of its own, so a change in one never lays out the others."""
 
-    def __init__(self, workspace: Workspace, executor: Executor) -> None:
-        self.document = pn.state.curdoc
-        self.workspace, self.link = workspace, Link(name="link")
+    def __init__(self, tabs: Tabs, executor: Executor) -> None:
+        self.document, self.link = pn.state.curdoc, Link(name="link")
+        earlier = pn.state.session_args.get("tab", [b""])[0].decode(errors="replace")
+        self.tabs, (self.name, self.workspace) = tabs, tabs.begin(earlier)
         html = "".join(asset_text(f"pages/{page}.html") for page in PAGES)
         html = asset_text("pages/shell.html").replace("<!-- pages -->", html)
         self.slots = {
@@ -70,18 +72,20 @@ class Shell:
         }
         self.template = _Template(html, items=self.slots)
         self.frame = Frame(self.workspace, self.link, self.document, executor, self._fill)
-        self.navigation, self.about = Navigation(pages=PAGES, value=self.workspace.page), Text()
+        self.navigation = Navigation(pages=PAGES, value=self.workspace.page, tab=self.name)
+        self.about, self._closed = Text(), False
         # The link stays in the document while the views that use it come and go.
         holder = pn.pane.Bokeh(Spacer(tags=[self.link]))
         self._fill({"navigation": self.navigation, "about": self.about, "link_holder": holder})
         self.pages: dict[str, Any] = {}
         self.navigation.link(self.workspace, value="page", bidirectional=True)
-        # After the page that is left has put its result in the workspace.
-        self.workspace.param.watch(self._follow, ["opened", "page"], precedence=1)
+        self.workspace.param.watch(self._follow, ["opened", "page", "on_screen"])
         self.workspace.param.watch(lambda _: self.about.say(_about(self.workspace)), "others")
         self.document.on_event(
             "document_ready", lambda _: self.workspace.param.update(on_screen=True)
         )
+        # The session outlives its tab by some seconds, in case the connection comes back.
+        self.navigation.param.watch(lambda _: self._close(), "left")
         pn.state.on_session_destroyed(lambda _: self._close())
         self._follow()
 
@@ -92,6 +96,9 @@ class Shell:
                 self.slots[name].param.update(objects=[part], sizing_mode=part.sizing_mode)
 
     def _follow(self, *events: Any) -> None:
+        # Panel does not keep a loading page in step with new parts, so an early click waits.
+        if [event.name for event in events] == ["page"] and not self.workspace.on_screen:
+            return
         with self.frame.building():
             if any(event.name == "opened" for event in events):
                 self._forget_study()
@@ -116,6 +123,10 @@ class Shell:
         self.link.update(region=-1, snp=-1, run=-1, cell=-1, least_effect=0.0, radiological=False)
 
     def _close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self.tabs.end(self.name)
         self.workspace.close()
         for page in self.pages.values():
             page.close()

@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Callable, Generator
-from dataclasses import replace
-from functools import cache, partial
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,13 +49,32 @@ class Opened(NamedTuple):
         return None if self.uploaded else self.folder
 
 
-class Shown(NamedTuple):
-    """What the Voxel maps or the Activation page shows, with its thresholds applied."""
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """What the Voxel maps or the Activation page shows."""
 
     name: str
-    result: Any
+    load: Callable[[], Study]  # for another fit
     folder: Path | None = None
-    load: Callable[[], Study] | None = None  # for another fit
+    fitted: Any = None
+    choices: dict[str, Any] = field(default_factory=dict)  # of thresholds and the like
+
+    @cached_property
+    def result(self) -> Any:
+        return self.fitted.select(**self.choices) if self.choices else self.fitted
+
+
+class Kept(NamedTuple):
+    """A workspace's finished work, which no later change to it reaches."""
+
+    opened: Opened
+    settings: JointSettings
+    data: JointData
+    result: JointResult | None
+    history: History
+    checks: dict[str, dict[str, pd.DataFrame]]
+    requests: dict[str, Path]
+    looking_at: dict[str, Any]
 
 
 def as_thresholds(result: JointResult) -> JointSettings:
@@ -65,7 +84,7 @@ def as_thresholds(result: JointResult) -> JointSettings:
 
 
 def explained(error: Exception) -> str:
-    if isinstance(error, InputError | OSError):
+    if isinstance(error, InputError | OSError | MemoryError):
         return describe(error)
     logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
     return f"Something unexpected went wrong ({error!r}). The terminal has the details."
@@ -86,12 +105,31 @@ class Workspace(param.Parameterized):
     last_method = param.String("joint", doc="The analysis that was last looked at.")
     on_screen = param.Boolean(False, doc="Whether the browser has drawn its first screen.")
 
-    def __init__(self, opened: Opened) -> None:
+    def __init__(self, opened: Opened, kept: Kept | None = None) -> None:
         super().__init__()
         self.history = History()
         self.requests: dict[str, Path] = {}  # by method: a path for its page to open when shown
         self._runs: dict[str, Run[Any]] = {}
-        self.open(opened)
+        self._checks: dict[str, dict[str, pd.DataFrame]] = {}
+        if kept is None:
+            self.open(opened)
+            return
+        self._adopt(opened)
+        self.data, self.history = kept.data, kept.history.copy()
+        self._checks, self.requests = dict(kept.checks), dict(kept.requests)
+        self.param.update(opened=opened, settings=kept.settings, **kept.looking_at)
+        self._start_curve()
+        self._start(kept.result)
+
+    def kept(self) -> Kept:
+        finished = None if "result" in self._runs else self.result
+        looking_at = {
+            name: getattr(self, name) for name in ("page", "pinned", "others", "last_method")
+        }
+        return Kept(
+            self.opened, self.settings, self.data, finished, self.history.copy(),
+            dict(self._checks), dict(self.requests), looking_at,
+        )  # fmt: skip
 
     def request(self, method: str, path: Path) -> None:
         self.requests[method] = path
@@ -136,12 +174,7 @@ class Workspace(param.Parameterized):
         ):
             earlier = self.history.count
         self.history = History(earlier)
-        self._checks: dict[str, dict[str, pd.DataFrame]] = {}
-        self._folds = cache(
-            lambda transform: splits(opened.study, ValidationSettings(), settings.seed, transform)[
-                0
-            ]
-        )
+        self._adopt(opened)
         with param.parameterized.batch_call_watchers(self):
             self.settings = settings.replace(fdr=None, snp_threshold=snps)
             self.param.update(opened=opened, page=page or self.page, pinned=None)
@@ -149,6 +182,11 @@ class Workspace(param.Parameterized):
                 self.keep_checks(stored.checks)
             self._start_curve()
             self._start(stored)
+
+    def _adopt(self, opened: Opened) -> None:
+        options, seed = ValidationSettings(), opened.settings.seed
+        self._checks = {}
+        self._folds = cache(lambda transform: splits(opened.study, options, seed, transform)[0])
 
     def tune(self, **changes: Any) -> None:
         """Thresholds reselect from the same draws. Anything else starts a new fit."""

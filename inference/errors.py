@@ -18,7 +18,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def describe(error: InputError | OSError) -> str:
+def describe(error: InputError | OSError | MemoryError) -> str:
+    if isinstance(error, MemoryError):
+        return f"There is not enough memory for this input. {error}".strip()
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return str(error)

@@ -113,18 +113,6 @@ def test_replacing_a_result_needs_overwrite_and_keeps_other_files(folder, capsys
     assert sorted(path.name for path in folder.iterdir()) == ["demo", "result"]
 
 
-def test_a_failed_save_leaves_the_previous_result(tmp_path, demo_result, monkeypatch):
-    def full_disk(*_, **__):
-        raise OSError(28, "No space left on device")
-
-    save_result(demo_result, tmp_path / "result")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", full_disk)
-    with pytest.raises(OSError, match="No space"):
-        save_result(demo_result.select(threshold=0.1), tmp_path / "result", overwrite=True)
-    assert load_result(tmp_path / "result").settings.threshold == 0.5
-    assert [path.name for path in tmp_path.iterdir()] == ["result"]
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -42,7 +42,7 @@ def _looked(
 
 class ActivationPage(AnalysisPage):
     method = "multilevel"
-    demo = (Shown("Demo runs", None, None, lambda: simulate_runs().study), SETTINGS)
+    demo = (Shown("Demo runs", lambda: simulate_runs().study), SETTINGS)
     followed = ("point", "voxel", "gamma", "probability", "subjects")
 
     def __init__(self, frame: Frame) -> None:
@@ -52,7 +52,7 @@ class ActivationPage(AnalysisPage):
         self._looked: Looked | None = None
         self._looking: Run[Looked] | None = None
         self._asked: object = None
-        self._waking = self._pointing = self._unkept = False
+        self._waking = self._pointing = False
         self.controls.contrast.param.watch(
             lambda _: self.status.attempt(self._refit), "enter_pressed"
         )
@@ -67,43 +67,23 @@ class ActivationPage(AnalysisPage):
             "activation_actions": column(self.status.button("Save result", self.save), self.onward),
             "adding": self.controls.subjects,
         })  # fmt: skip
-        self._leaving = self.workspace.param.watch(
-            lambda _: self.status.attempt(self._keep), "page"
-        )
 
     def steps(self, study: Study, settings: MultilevelSettings) -> Steps:
         return multilevel_steps(study, settings, self.frame.executor)
 
-    def current(self) -> MultilevelResult:
-        result = self._looked[0] if self._looked else self.shown.result
-        settings = self.controls.settings(result.settings)
-        return result.select(
-            **{n: getattr(settings, n) for n in (*self.controls.choices, "gamma", "probability")}
-        )
-
-    def close(self) -> None:
-        self.status.attempt(self._keep)
-        self.workspace.param.unwatch(self._leaving)
-        super().close()
-
-    def _keep(self) -> None:
-        if self._looked and self._unkept:
-            self._unkept = False
-            self.keep(self.current())
-
     def _refit(self) -> None:
-        field, settings = self.controls.contrast, self.controls.settings(self.shown.result.settings)
+        field, settings = self.controls.contrast, self.controls.settings(self.shown.fitted.settings)
         self.fit(self.shown, settings.replace(contrast=field.value_input or field.value))
 
     def _hand_over(self) -> None:
-        if not self.shown.result:
+        if not self.shown.fitted:
             raise InputError("Wait for the analysis to finish.")
-        study, settings = self.shown.result.joint_study(), JointSettings()
+        study, settings = self.shown.fitted.joint_study(), JointSettings()
         name = f"{self.shown.name}, by region"
         self.workspace.open(Opened(name, study, joint_data(study, settings), settings), "model")
 
     def take(self, new: bool) -> None:
-        result = self.shown.result
+        result = self.shown.fitted
         self.views = self._looked = self._looking = self._asked = None
         self.controls.show(result)
         height = result.arrays["mean"] / result.arrays["sd"]
@@ -145,7 +125,7 @@ class ActivationPage(AnalysisPage):
                 self._pointing = True
                 self.link.voxel = voxel_at(self._looked[1].result, self.link.point)
                 self._pointing = False
-        whole, before = self._looked or (self.shown.result, None)
+        whole, before = self._looked or (self.shown.fitted, None)
         settings, count = self.controls.settings(whole.settings), int(self.link.subjects)
         if not self._looking and self._asked != (wanted := (settings.values(), count)):
             self._asked = wanted
@@ -156,7 +136,8 @@ class ActivationPage(AnalysisPage):
     def _take_look(self, looked: Looked) -> None:
         if not self._looked or looked[0] is not self._looked[0]:
             self.controls.show_scale(looked[0])
-        self._looked, self._unkept = looked, True
+        self._looked, chosen = looked, (*self.controls.choices, "gamma", "probability")
+        self.keep(fitted=looked[0], choices={n: getattr(looked[1].settings, n) for n in chosen})
         if not self.run:
             self.describe()
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -49,15 +50,11 @@ class AnalysisPage(ABC):
 
     @abstractmethod
     def take(self, new: bool) -> None:
-        """Show `shown.result`, which is `new` or has come further."""
+        """Show `shown.fitted`, which is `new` or has come further."""
 
     @abstractmethod
     def describe(self) -> None:
         """Say in the status what was found."""
-
-    @abstractmethod
-    def current(self) -> Any:
-        """The result under the page's thresholds."""
 
     @abstractmethod
     def on_link(self, attr: str, old: Any, new: Any) -> None: ...
@@ -79,14 +76,13 @@ class AnalysisPage(ABC):
         for field in self.followed:
             self.link.remove_on_change(field, self.on_link)
 
-    def keep(self, result: Any) -> None:
-        """For the Present page, and for a reload."""
-        shown = self.shown._replace(result=result)
-        self.workspace.others = self.workspace.others | {self.method: shown}
+    def keep(self, **changes: Any) -> None:
+        """For saving, for the Present page and for a reload."""
+        self.shown = replace(self.shown, **changes)
+        self.workspace.others = self.workspace.others | {self.method: self.shown}
 
     def fit(self, source: Shown, settings: Any) -> None:
         def fitted() -> Steps:
-            assert source.load
             yield from self.steps(source.load(), settings)
 
         self.start(source, fitted())
@@ -98,10 +94,10 @@ class AnalysisPage(ABC):
         self._poll(self.run)
 
     def save(self) -> None:
-        if not self.shown.result or self.run:
+        if not self.shown.fitted or self.run:
             raise InputError("Wait for the analysis to finish, or stop it.")
         folder = unused_folder(self.shown.folder or Path.cwd())
-        save_result(self.current(), folder)
+        save_result(self.shown.result, folder)
         self.status.say("good", "Saved.", f"The tables and maps are in {folder}")
 
     def _open_demo(self) -> None:
@@ -116,7 +112,7 @@ class AnalysisPage(ABC):
     def _open(self, path: Path) -> None:
         path = path.parent if path.name == RESULT_NAME else path
         folder = path if path.is_dir() else path.parent
-        source = Shown(folder.name, None, folder, lambda: load_study(path))
+        source = Shown(folder.name, lambda: load_study(path), folder)
         if is_result(path):
             self.start(source, once(lambda: load_result(folder)))
         else:
@@ -131,8 +127,8 @@ class AnalysisPage(ABC):
         with self.frame.building():
             if latest:
                 source, self._arriving = self._arriving, None
-                self.shown = (source or self.shown)._replace(result=latest)
-                self.keep(latest)
+                self.shown = source or self.shown
+                self.keep(fitted=latest, choices={})
                 self.take(new=source is not None)
             if not done:
                 text = "The views fill in." if latest else "The first run also compiles."

@@ -17,15 +17,24 @@ from neurolocus.app.components import (
     row,
     typed_path,
 )
+from neurolocus.app.data_folders import permitted
 from neurolocus.app.opening import Watch, is_set_up, method_of, open_config, open_demo, open_path
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.study_form import StudyForm
 from neurolocus.app.pages.study_views import StudyViews
 from neurolocus.app.state import Opened, explained
 from neurolocus.inference.errors import InputError
-from neurolocus.inference.io.config import CONFIG_NAME, Config, config_text, save_config
+from neurolocus.inference.io.config import (
+    CONFIG_NAME,
+    Config,
+    config_text,
+    named_paths,
+    read_config,
+    save_config,
+)
 from neurolocus.inference.io.recognise import Folder, recognise, scan
 from neurolocus.inference.io.results import is_result
+from neurolocus.inference.io.studies import image_paths
 from neurolocus.inference.joint.fit import joint_data
 from neurolocus.inference.running import Run, once
 from neurolocus.inference.settings import StudyFiles
@@ -36,6 +45,15 @@ POLL_MS = 50
 
 def _as_upload(opened: Opened) -> Opened:
     return opened._replace(name="Uploaded study", uploaded=True)
+
+
+def _check_paths(files: StudyFiles, also: list[Path], uploaded: bool) -> None:
+    for path in named_paths(files):
+        # The form offers the folder's own files, which may be links to anywhere.
+        if uploaded or ".." in path.parts or not path.is_relative_to(also[0]):
+            permitted(path, also)
+    for path in image_paths(files) if uploaded else ():
+        permitted(path, also)
 
 
 def _locked(opened: Opened, lock: Lock) -> Opened:
@@ -163,6 +181,8 @@ class StudyPage:
     def _open(self, path: Path, uploaded: bool = False) -> None:
         def look(watch: Watch) -> Opened | tuple[StudyFiles, Folder]:
             if is_set_up(path):
+                if uploaded and not is_result(path):
+                    _check_paths(read_config(path).study, [path], uploaded)
                 opened = open_path(path, watch)
                 return _as_upload(opened) if uploaded else opened
             folder = scan(path.parent if path.is_file() else path)
@@ -220,12 +240,20 @@ class StudyPage:
         tuned = (self.workspace.settings, opened.validation) if same else ()
         return Config(files, self.form.quality_settings(), *tuned)
 
+    def _check(self, config: Config) -> None:
+        """A study.toml in a data folder may name files anywhere. A form or an upload may not."""
+        assert self.form.folder
+        opened = self.workspace.opened
+        own = [] if opened.uploaded else named_paths(opened.study.files or StudyFiles())
+        _check_paths(config.study, [self.form.folder.path, *own], self._uploaded)
+
     def _load(self, then: str = "study") -> None:
         config, opened = self._config(), self.workspace.opened
         folder, uploaded = self.form.folder, self._uploaded
 
         def load(watch: Watch) -> Opened:
             if folder:
+                self._check(config)
                 loaded = open_config(folder.path.name, config, folder.path, watch)
                 if folder.path == opened.folder and opened.uploaded and opened.study.lock:
                     loaded = _locked(loaded, opened.study.lock)
@@ -247,7 +275,8 @@ class StudyPage:
 
     def _save(self) -> None:
         assert self.form.folder
-        path = save_config(self._config(), self.form.folder.path)
+        self._check(config := self._config())
+        path = save_config(config, self.form.folder.path)
         self.status.say(
             "good", "Saved.", f"Repeat it with: neurolocus joint --config {path} --out RESULT"
         )

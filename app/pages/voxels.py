@@ -12,7 +12,6 @@ from neurolocus.app.pages.voxels_views import VoxelViews
 from neurolocus.app.state import Shown
 from neurolocus.inference.study import Study
 from neurolocus.inference.voxelwise.fit import voxelwise_steps
-from neurolocus.inference.voxelwise.result import VoxelwiseResult
 from neurolocus.inference.voxelwise.settings import VoxelwiseSettings
 from neurolocus.inference.voxelwise.simulate import simulate_maps
 from neurolocus.viewers.voxels import cell_strength
@@ -42,7 +41,7 @@ def _as_covariates(study: Study) -> Study:
 
 class VoxelsPage(AnalysisPage):
     method = "voxelwise"
-    demo = (Shown("Demo maps", None, None, lambda: simulate_maps().study), VoxelwiseSettings())
+    demo = (Shown("Demo maps", lambda: simulate_maps().study), VoxelwiseSettings())
     followed = ("cell", "fdr")
 
     def __init__(self, frame: Frame) -> None:
@@ -90,12 +89,9 @@ class VoxelsPage(AnalysisPage):
     def steps(self, study: Study, settings: VoxelwiseSettings) -> Steps:
         return voxelwise_steps(study, settings, self.frame.executor)
 
-    def current(self) -> VoxelwiseResult:
-        return self.shown.result.select(self.link.fdr)
-
     def _use_study(self) -> None:
         opened = self.workspace.opened
-        source = Shown(opened.name, None, opened.home, lambda: _as_covariates(opened.study))
+        source = Shown(opened.name, lambda: _as_covariates(opened.study), opened.home)
         self.fit(source, VoxelwiseSettings())
 
     def _rerun(self) -> None:
@@ -103,7 +99,7 @@ class VoxelsPage(AnalysisPage):
         changes = {name: typed_number(field) for name, field in self.numbers.items()}
         if changes["variance"] is None:
             changes["variance"] = VoxelwiseSettings.variance
-        before = self.shown.result.settings if self.shown.result else VoxelwiseSettings()
+        before = self.shown.fitted.settings if self.shown.fitted else VoxelwiseSettings()
         settings = before.replace(
             model="published" if published else "robust", exact=self.exact.value,
             operator="auto" if published else self.operator.value, fdr=self.link.fdr, **changes,
@@ -112,7 +108,7 @@ class VoxelsPage(AnalysisPage):
 
     def take(self, new: bool) -> None:
         if new:
-            self.views, result = None, self.shown.result
+            self.views, result = None, self.shown.fitted
             self._show_settings(result.settings)
             self.link.cell = int(np.argmin(cell_strength(result)))
             self.views = VoxelViews(self.link, result)
@@ -137,11 +133,11 @@ class VoxelsPage(AnalysisPage):
 
     def _draw(self) -> None:
         if self.views:
-            self.views.show(self.shown.result, running=bool(self.run))
-            self.keep(self.current())
+            self.views.show(self.shown.fitted, running=bool(self.run))
+            self.keep(choices={"fdr": self.link.fdr})
 
     def describe(self) -> None:
-        result, whole = self.shown.result, self.shown.result.finished.all()
+        result, whole = self.shown.fitted, self.shown.fitted.finished.all()
         how = "Every model was enumerated." if result.exact else "Models were sampled."
         text = f"{result.summary(self.link.fdr)} {how if whole else result.notes[0]}"
         self.status.say(

@@ -11,5 +11,12 @@ export function render({model}) {
   }
   model.on("value", draw)
   draw()
+
+  // A reload then goes on from this tab's work.
+  const address = new URL(location)
+  address.searchParams.set("tab", model.tab)
+  history.replaceState(null, "", address)
+  addEventListener("pagehide", () => (model.left = true))
+  addEventListener("pageshow", (event) => event.persisted && location.reload())
   return nav
 }

@@ -63,18 +63,31 @@ def check_version(version: object, name: object) -> None:
         )
 
 
+def _is_path(name: str, item: str, folder: Path) -> bool:
+    """An item of `snps` is a path if `folder` has that file."""
+    if name == "snps":
+        return (folder / item).is_file()
+    named = name == "atlas" and item.lower() in NAMED_ATLASES
+    return isinstance(StudyFiles.param[name], File | Files) and bool(item) and not named
+
+
+def named_paths(files: StudyFiles) -> list[Path]:
+    listed = {
+        n: value if isinstance(value, list) else [value] for n, value in files.values().items()
+    }
+    return [
+        Path(item) for name, items in listed.items() for item in items
+        if isinstance(item, str) and _is_path(name, item, Path())
+    ]  # fmt: skip
+
+
 def with_paths(files: StudyFiles, change: Callable[[str], str], folder: Path) -> StudyFiles:
-    """Apply `change` to each path. An item of `snps` is a path if `folder` has that file."""
-    changes: dict[str, Any] = {}
-    for name, parameter in files.declared().items():
-        value = getattr(files, name)
-        if isinstance(parameter, Files):
-            changes[name] = [change(path) for path in value]
-        elif isinstance(parameter, File) and value:
-            named = name == "atlas" and value.lower() in NAMED_ATLASES
-            changes[name] = value if named else change(value)
-    changes["snps"] = [change(item) if (folder / item).is_file() else item for item in files.snps]
-    return files.replace(**changes)
+    def changed(name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [changed(name, item) for item in value]
+        return change(value) if isinstance(value, str) and _is_path(name, value, folder) else value
+
+    return StudyFiles(**{name: changed(name, value) for name, value in files.values().items()})
 
 
 def absolute(files: StudyFiles, folder: Path) -> StudyFiles:

@@ -1,5 +1,6 @@
 """What every method's result folder shares: how it is checked, written and opened."""
 
+import io
 import json
 import platform
 from collections.abc import Callable, Iterator, Mapping
@@ -101,7 +102,9 @@ def write_result(
         try:
             for name, text in texts.items():
                 (partial / name).write_text(text, encoding="utf-8")
-            tree.to_netcdf(partial / RESULT_NAME, engine="h5netcdf", encoding=encoding)
+            # HDF5 crashes the process if the disk fills while it writes, so it writes to memory.
+            tree.to_netcdf(packed := io.BytesIO(), engine="h5netcdf", encoding=encoding)
+            (partial / RESULT_NAME).write_bytes(packed.getbuffer())
         finally:
             wait(writing)
         for future in writing:

@@ -13,7 +13,7 @@ from neurolocus.inference.extraction import Extraction, extract_regions
 from neurolocus.inference.identifiers import match_ids, refuse_repeats, refuse_rounded
 from neurolocus.inference.io.atlases import load_atlas
 from neurolocus.inference.io.cells import holds_numbers, labels, numbers
-from neurolocus.inference.io.config import absolute, read_config
+from neurolocus.inference.io.config import absolute, named_paths, read_config
 from neurolocus.inference.io.features import (
     Features,
     combine_features,
@@ -34,10 +34,12 @@ Watch = Callable[[float], None] | None
 MOST_HASHED_BYTES = 1 << 28
 
 
+def image_paths(files: StudyFiles) -> list[Path]:
+    return list(_image_paths(files, _table_reader(files))[0]) if files.images else []
+
+
 def _hashes(files: StudyFiles) -> dict[str, str]:
-    named = [*files.features, files.subjects, files.network, files.atlas, files.labels]
-    named += [files.genes, files.mask, *files.snps]
-    paths = [Path(name) for name in named if name]
+    paths = named_paths(files)
     paths += genotype_files(Path(files.genotypes)) if files.genotypes else []
     hashes = {}
     for path in filter(Path.is_file, paths):
@@ -91,10 +93,10 @@ def _table_reader(files: StudyFiles) -> Callable[[str], Table]:
 
 
 def _image_paths(
-    files: StudyFiles, table_at: Callable[[str], Table], atlas: Atlas | None
+    files: StudyFiles, table_at: Callable[[str], Table]
 ) -> tuple[pd.Series, list[str]]:
-    if not (files.subjects and files.images and atlas):
-        raise InputError("Images need --subjects, --images and --atlas.")
+    if not (files.subjects and files.images):
+        raise InputError("Images need --subjects and --images.")
     table = table_at(files.subjects)
     names = labels(table, table.require(files.images))
     paths = pd.Series(names, table.ids(table.id_place(files.id)), dtype=object)
@@ -112,8 +114,9 @@ def _image_paths(
 def _extract(
     files: StudyFiles, table_at: Callable[[str], Table], atlas: Atlas | None, watch: Watch
 ) -> Extraction:
-    paths, notes = _image_paths(files, table_at, atlas)
-    assert atlas
+    paths, notes = _image_paths(files, table_at)
+    if not atlas:
+        raise InputError("Images are summarised by region, so they need --atlas.")
     extraction = extract_regions(paths, atlas, files.summary, files.zero_is_missing, watch)
     extraction.notes.extend(notes)
     return extraction
@@ -195,7 +198,7 @@ def _load(
     parts = [(Path(p).name, read_features(table_at(p), files.id, others)) for p in files.features]
     images = example = None
     if files.images and voxels:
-        images, more = _image_paths(files, table_at, atlas)
+        images, more = _image_paths(files, table_at)
         parts.append(("the images", Features(pd.DataFrame(index=images.index), more)))
     elif files.images:
         extraction = _extract(files, table_at, atlas, watch)

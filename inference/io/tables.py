@@ -25,6 +25,7 @@ ID_NAMES = (
 FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
 FREESURFER_ID = re.compile(r"[lr]h\.(aparc|BA)|measure:", re.IGNORECASE)
 HEADER_SEARCH = 30
+MOST_TEXT_BYTES, MOST_WORKBOOK_BYTES = 500_000_000, 100_000_000
 _ABOUT_THE_SUBJECT = re.compile(
     "|".join(ID_NAMES)
     + r"|fid|pat|mat|unnamed\d+|index|age(atscan|years)?|sex|gender|site(id)?|scanner|dx(group)?"
@@ -91,11 +92,16 @@ class Table:
         return f"{self.name}, line {self.lines[row]}, column '{self.header[place]}'"
 
 
-def existing(path: str | Path) -> Path:
+def existing(path: str | Path, most_bytes: float = np.inf) -> Path:
     path = Path(path).expanduser()
     if not path.is_file():
         problem = "is a folder, not a file" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {problem}. Check the path.")
+    if (size := path.stat().st_size) > most_bytes:
+        raise InputError(
+            f"{path.name} holds {size / 1e6:,.0f} MB, over the limit of {most_bytes / 1e6:,.0f} MB "
+            "for its kind. Keep only the columns you need; give a genome as PLINK bed or VCF."
+        )
     return path
 
 
@@ -111,7 +117,7 @@ def read_text(path: Path) -> str:
             "is the right file, then unpack it or export it as CSV."
         )
     try:
-        text = existing(path).read_text(encoding="utf-8-sig")
+        text = existing(path, MOST_TEXT_BYTES).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -157,7 +163,7 @@ def _sheet_rows(path: Path, expected: set[str]) -> list[Row]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_path(existing(path)) as book:
+        with CalamineWorkbook.from_path(existing(path, MOST_WORKBOOK_BYTES)) as book:
             grids = {
                 name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
                 for name in book.sheet_names

@@ -14,7 +14,7 @@ from neurolocus.inference.groups import unify_labels
 from neurolocus.inference.quality import screen
 from neurolocus.inference.study import Exclusion, Study
 
-MOST_COVARIATES = 2000
+MOST_COVARIATES, MOST_SUBJECTS = 2000, 20_000
 FEW_CARRIERS = 10
 _ALIASED = 1e-4  # the length that a unit column keeps beside those before it
 
@@ -52,6 +52,10 @@ def complete(study: Study) -> Study:
     """The subjects and SNPs that can be analysed. Quality control takes them as one group."""
     if study.covariates is None and study.genotypes is None:
         raise InputError("There is nothing to test. Give --covariates or --genotypes.")
+    if len(study.features) > MOST_SUBJECTS:
+        raise InputError(
+            f"{len(study.features):,} subjects are over the limit of {MOST_SUBJECTS:,}."
+        )
     study = study.with_quality(study.quality)
     study.leave_out_incomplete()
     if study.groups is None:
