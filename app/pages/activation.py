@@ -15,7 +15,13 @@ from neurolocus.app.state import Opened, Shown, explained
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.joint.fit import joint_data
 from neurolocus.inference.joint.settings import JointSettings
-from neurolocus.inference.multilevel.exploring import Look, first_subjects, look, voxel_at
+from neurolocus.inference.multilevel.exploring import (
+    Look,
+    first_subjects,
+    look,
+    strongest_point,
+    voxel_at,
+)
 from neurolocus.inference.multilevel.fit import multilevel_steps
 from neurolocus.inference.multilevel.result import MultilevelResult, describe_calls
 from neurolocus.inference.multilevel.settings import CLAIMS, SHRINKAGE_CLAIM, MultilevelSettings
@@ -86,9 +92,7 @@ class ActivationPage(AnalysisPage):
         result = self.shown.fitted
         self.views = self._looked = self._looking = self._asked = None
         self.controls.show(result)
-        height = result.arrays["mean"] / result.arrays["sd"]
-        height = {"positive": height, "negative": -height, "both": np.abs(height)}[result.direction]
-        self.link.point = result.positions(np.array([height.argmax()]))[0].tolist()
+        self.link.point = strongest_point(result)
         self.views = ActivationViews(self.link, result)
         for choice in (self.views.colour, self.views.kind, self.views.page):
             choice.param.watch(lambda _: self._wake(), "value")

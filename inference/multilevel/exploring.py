@@ -68,6 +68,12 @@ def first_subjects(result: MultilevelResult, count: int) -> MultilevelResult:
     return replace(result, arrays=arrays, about=about, design=result.design.subset(rows)).fitted()
 
 
+def strongest_point(result: MultilevelResult) -> list[float]:
+    height = result.arrays["mean"] / result.arrays["sd"]
+    height = {"positive": height, "negative": -height, "both": np.abs(height)}[result.direction]
+    return result.positions(np.array([height.argmax()]))[0].tolist()
+
+
 def voxel_at(result: MultilevelResult, point: list[float]) -> int:
     """The analysed voxel at a point in mm, or -1."""
     place = np.rint(np.linalg.solve(result.space.affine, [*point, 1])[:3] + 2e-4).astype(int)
