@@ -40,7 +40,7 @@ from neurolocus.inference import (
 from neurolocus.inference.atlas import Volume
 from neurolocus.inference.joint.person import place_person
 from neurolocus.inference.plain_names import plain_names
-from neurolocus.viewers.report.exports import export_all
+from neurolocus.viewers.report.exports import export_all, export_names, write_export
 from neurolocus.viewers.report.html import sheet_html
 from neurolocus.viewers.report.settings import ReportSettings
 
@@ -119,8 +119,8 @@ def test_accuracy_is_counted_from_held_out_predictions_at_the_stated_prevalence(
     hits, false = flagged("patient", 0.8), flagged("control", 0.8)
     rarer = first_page(checked, prevalence=0.2)
     assert f"patients, {100 * hits:.0f} are rightly flagged" in rarer
-    assert "assume that 20 in 100 people" in rarer
-    assert f"right {100 * hits / (hits + 4 * false):.0f} times in 100" in rarer
+    assert "where 20 in 100 of those tested" in rarer
+    assert f"right {100 * hits / (hits + 4 * max(false, 0.5 / 60)):.0f} times in 100" in rarer
 
     once = validate_joint(study)
     assert account(once).asides[0] == account(replace(once, checks={})).asides[0]
@@ -197,7 +197,7 @@ def test_a_person_is_placed_and_explained_or_refused():
     result, controls = fit_joint(study), study.features[study.codes == 0]
     person = newcomer(study, Insula_L=1.5, Amygdala_R=study.features["Amygdala_R"].median())
     page = person_page(result, person)
-    assert "raised most by the left insula" in page and "new-person-77" not in page
+    assert "raised it most is the left insula" in page and "new-person-77" not in page
     assert f"Left insula above {100 * (controls['Insula_L'] < 1.5).mean():.0f} of 100" in page
     for far in (newcomer(study, Insula_L=12), Study(person.features * 1000)):
         page = person_page(result, far)
@@ -280,7 +280,10 @@ def test_a_table_names_its_labels_and_an_unfinished_averaging():
 
 def test_hostile_names_stay_text_in_every_export(tmp_path):
     result = hostile_result()
-    export_all(account(result, title=HOSTILE["title"]), tmp_path, False)
+    made = account(result, title=HOSTILE["title"])
+    names = export_names(made)
+    for name in names["tables"] + [name for name in names["figures"] if name.endswith(".svg")]:
+        write_export(made, tmp_path / name)
     for path in tmp_path.glob("*.csv"):
         cells = pd.read_csv(path, header=None, dtype=str).to_numpy().ravel()
         assert not [cell for cell in cells if str(cell).startswith(("=", "@"))], path.name

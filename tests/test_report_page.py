@@ -4,7 +4,6 @@ import io
 import zipfile
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from browser import Tab, chromium, running_app
 from pypdf import PdfReader
@@ -18,6 +17,7 @@ from neurolocus.inference.multilevel.simulate import SETTINGS, simulate_runs
 from neurolocus.inference.voxelwise.simulate import simulate_maps
 
 pytestmark = pytest.mark.browser
+SAGITTAL_SUM = "[...named('report_images').data.image[0]].reduce((sum, pixel) => sum + pixel)"
 
 
 @pytest.fixture(scope="module")
@@ -58,10 +58,10 @@ def test_the_joint_report_scrolls_by_keyboard_and_prints(browser, demo_result, t
     page.get_by_role("checkbox").press("Space")
     page.get_by_role("button", name="Left gyrus rectus").press("Enter")
     where.get_by_text("left gyrus rectus").wait_for(state="attached")
-    before, x = tab.data("report_images", "image")[0], int(slider.input_value())
+    before, x = page.evaluate(SAGITTAL_SUM), int(slider.input_value())
     slider.press("ArrowLeft")
     page.wait_for_function(f"named('report_texts').data.text.includes('x = −{1 - x}')")
-    assert x < 0 and not np.array_equal(before, tab.data("report_images", "image")[0])
+    assert x < 0 and page.evaluate(SAGITTAL_SUM) != before
     assert_prints(tab, "most clearly the left gyrus rectus")
 
 
@@ -125,7 +125,7 @@ def test_the_present_page_follows_the_analyses_and_exports_them(browser, demo, t
         page.get_by_label("What was measured").fill(HOSTILE["region"])
         page.keyboard.press("Enter")
         answer.get_by_text(HOSTILE["region"]).wait_for()
-        page.get_by_text("assume that 10 in 100 people").wait_for()
+        page.get_by_text("where 10 in 100 of those tested").wait_for()
 
         saved = opened(browser, download("Report, HTML"))
         assert saved.page.locator(".summary").inner_text() == page.locator(".summary").inner_text()

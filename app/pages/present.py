@@ -131,6 +131,7 @@ class PresentPage:
             if run.done:
                 del self._jobs[name]
                 if run.error:
+                    self.sheet.content = {} if name == "sheet" else self.sheet.content
                     self.status.say("warn", "Not done.", explained(run.error))
                 else:
                     take(run.latest)

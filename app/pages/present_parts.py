@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 import tempfile
 import zipfile
 from collections.abc import Callable
@@ -56,7 +55,7 @@ class FullScreen(JSComponent):
 
 
 def sheet_content(account: Account) -> dict[str, str]:
-    scroller = json.dumps(account.scroller.packed) if account.scroller else ""
+    scroller = str(account.scroller.packed) if account.scroller else ""
     return {"html": sheet_html(account), "scroller": scroller}
 
 

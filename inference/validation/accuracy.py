@@ -92,9 +92,13 @@ class Accuracy:
         return counts / counts.sum(axis=1, keepdims=True)
 
     def truly_patients(self, prevalence: float) -> float:
-        """Of those flagged as the second of two groups, were it this common."""
-        flagged = self.called[:, 1] * [1 - prevalence, prevalence]
-        return float(flagged[1] / flagged.sum()) if flagged.any() else np.nan
+        """Of those flagged as the second of two groups, were it this common.
+
+        No false flag among a few controls does not show that there are none, so half is assumed.
+        """
+        false = max(self.called[0, 1], 0.5 / np.sum(self.held_out.codes == 0))
+        true = self.called[1, 1] * prevalence
+        return float(true / (true + false * (1 - prevalence)))
 
     @cached_property
     def auc(self) -> pd.Series:

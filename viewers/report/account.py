@@ -65,6 +65,7 @@ class Crowd(NamedTuple):
     text: str
     marked: int
     colour: str
+    plausible: str = ""  # the 95% interval
 
 
 class Answer(NamedTuple):

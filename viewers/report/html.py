@@ -22,8 +22,6 @@ def _templates() -> Environment:
         loader=FileSystemLoader(ASSETS / "report"), autoescape=True, undefined=StrictUndefined,
         trim_blocks=True, lstrip_blocks=True,
     )  # fmt: skip
-    # Bokeh defines a model where it first appears, so the order of keys matters.
-    templates.policies["json.dumps_kwargs"] = {"sort_keys": False}
     templates.filters["kind"] = lambda block: type(block).__name__
     templates.globals |= {
         "asset": asset_text,

@@ -87,7 +87,7 @@ def _variants(found: JointFindings) -> Section:
         return Section(title, [f"They were not assessed, because {why}."])
     blocks: list[Block] = [*found.variants[:MOST_VARIANTS]]
     if rest := found.variants[MOST_VARIANTS:]:
-        blocks.append(f"The appendix lists {len(rest):,} more.")
+        blocks.append(f"And {len(rest):,} more: see the appendix.")
     assessed = int(result.assessed.any(axis=0).sum())
     none = f"No link to these regions was found among the {counted(assessed, 'variant')} assessed."
     return Section(title, blocks or [none])

@@ -11,7 +11,7 @@ from neurolocus.inference.validation.wording import MODEL_NAMES, check_lines
 from neurolocus.viewers.report import appendix
 from neurolocus.viewers.report.account import Block, Bullets, Section, Table
 from neurolocus.viewers.report.joint_findings import JointFindings
-from neurolocus.viewers.report.phrases import heading, interval, joined, number, percent
+from neurolocus.viewers.report.phrases import heading, interval, joined, number, per_100, percent
 
 PAPER = "The source paper: An Integrative Bayesian Modeling Approach to Imaging Genetics."
 _TRANSFORMS = {"rank": "rank-normalised", "zscore": "standardised", "center": "centred"}
@@ -109,7 +109,7 @@ def _validation(result: JointResult, accuracy: Accuracy | str) -> Section:
         ]
         caption = (
             f"{len(accuracy.held_out.codes):,} subjects in {_folds(accuracy)}, with "
-            f"{100 * share:.2g}% taken to be in “{result.study.group_names[-1]}”. Intervals are "
+            f"{per_100(share)}% taken to be in “{result.study.group_names[-1]}”. Intervals are "
             "95%, from a Bayesian bootstrap; half a hit and half a miss are added to each rate."
         )
         blocks.append(Table(caption, ["Model", *titles.values()], rows))

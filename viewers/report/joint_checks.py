@@ -7,7 +7,7 @@ from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.validation.accuracy import Accuracy
 from neurolocus.viewers.report.account import Block, Check, Crowd, Section
 from neurolocus.viewers.report.joint_findings import LEAST_SHUFFLES, JointFindings
-from neurolocus.viewers.report.phrases import Group, factor, in_100, joined, the
+from neurolocus.viewers.report.phrases import Group, factor, in_100, joined, per_100, the
 from neurolocus.viewers.report.standard import image_doubts
 from neurolocus.viewers.theme import group_colours, shortened
 
@@ -121,8 +121,9 @@ def _flagged(accuracy: Accuracy, controls: Group, patients: Group, own_share: fl
     hits, false = accuracy.called[1, 1], accuracy.called[0, 1]
     colours, prevalence = group_colours(2), accuracy.shares[1]
     source = ", as in this study" * bool(np.isclose(prevalence, own_share))
-    text = f"These figures assume that {100 * prevalence:.2g} in 100 people tested are "
-    text += f"{patients.people}{source}."
+    text = (
+        f"That is where {per_100(prevalence)} in 100 of those tested are {patients.people}{source}."
+    )
     if hits and accuracy.beats_chance:
         text += f" A flag is then right {in_100(accuracy.truly_patients(prevalence))} times in 100."
         if prevalence > 5 * RARE:
@@ -130,17 +131,16 @@ def _flagged(accuracy: Accuracy, controls: Group, patients: Group, own_share: fl
             text += f" If only 1 person in 100 had the condition, that would fall to {rarely}."
     elif not (hits or false):
         text += " Then nobody looks likely enough to be flagged."
+    ends = accuracy.metrics.set_index("metric")[["lower", "upper"]]
+
+    def crowd(group: Group, rate: float, how: str, around: np.ndarray, colour: str) -> Crowd:
+        low, high = min(*around, rate), max(*around, rate)
+        sentence = f"Of 100 {group.people}, {in_100(rate)} are {how} flagged"
+        return Crowd(sentence, round(100 * rate), colour, f"{100 * low:.0f} to {100 * high:.0f}")
+
     return [
-        Crowd(
-            f"Of 100 {patients.people}, {in_100(hits)} are rightly flagged.",
-            round(100 * hits),
-            colours[1],
-        ),
-        Crowd(
-            f"Of 100 {controls.people}, {in_100(false)} are wrongly flagged.",
-            round(100 * false),
-            colours[0],
-        ),
+        crowd(patients, hits, "rightly", ends.loc["sensitivity"].to_numpy(), colours[1]),
+        crowd(controls, false, "wrongly", 1 - ends.loc["specificity"].to_numpy(), colours[0]),
         text,
     ]
 
@@ -149,7 +149,7 @@ def _sorted_into_groups(accuracy: Accuracy, groups: list[Group]) -> list[Block]:
     right, colours = np.diag(accuracy.called), group_colours(len(groups))
     crowds: list[Block] = [
         Crowd(
-            f"Of 100 {group.people}, {in_100(share)} are placed right.", round(100 * share), colour
+            f"Of 100 {group.people}, {in_100(share)} are placed right", round(100 * share), colour
         )
         for group, share, colour in zip(groups, right, colours, strict=True)
     ]

@@ -147,27 +147,29 @@ class JointFindings:
         snp, k = result.data.snp_names.get_loc(name), [*map(str, result.study.levels)].index(level)
         own = effects[(effects["snp"] == name) & (effects["group"].astype(str) == level)]
         up, down = int((own["lower"] > 0).sum()), int((own["upper"] < 0).sum())
+        flaw = "" if self.reliable else "no region is reliable"
+        evidence = self._evidence(("snp", name, level), pip, flaw)
+        is_, goes = ("is", "goes") if evidence.reliable else ("may be", "may go")
         counted_allele, other = result.data.alleles(snp)
         where = (
             f"{up + down} of the {counted(len(own), 'region')}" if len(own) > 1 else "the region"
         )
         # A gene's summary has no allele, and its sign is arbitrary.
         if name not in result.study.snp_names:
-            says, alleles = "this summary of a gene’s variants is linked to the measure", ""
+            says, alleles = f"this summary of a gene’s variants {is_} linked to the measure", ""
         else:
             copy = f"each copy of {counted_allele or 'the counted allele'}"
             where = f"all {len(own)} regions" if up + down == len(own) > 2 else where
             way = "higher and lower" if up and down else direction(up - down)
-            says = f"{copy} goes with {way} values in {where}"
-            says = says if up + down else "it is linked to the measure, in no clear direction"
+            says = f"{copy} {goes} with {way} values in {where}"
+            says = says if up + down else f"it {is_} linked to the measure, in no clear direction"
             alleles = "/".join(filter(None, (counted_allele, other)))
-        flaw = "" if self.reliable else "no region is reliable"
         return Finding(
             name,
             alleles and f"alleles {alleles}",
             f"In {self.groups[k].among}, {says}.",
             "A variant inherited with it may be the one that acts." * by_block,
-            self._evidence(("snp", name, level), pip, flaw),
+            evidence,
         )
 
     @cached_property

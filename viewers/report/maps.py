@@ -15,7 +15,7 @@ from neurolocus.viewers.report.scroller import Scroller
 from neurolocus.viewers.slices import SIGNED, Slices
 
 SOLID, PALE = 0.95, 0.85
-LEVELS = 24  # per sign: a smooth map with more would swell the file
+LEVELS, FEW_LEVELS, MANY_VOXELS = 24, 8, 100_000  # colours per sign: more would swell the file
 
 
 class Overlay(NamedTuple):
@@ -53,7 +53,11 @@ def add_maps(
     account.montage = Picture("brain", caption, montage, account.simulated)
 
     def fill(slices: Slices, link: Link) -> None:
-        slices.show_map(Volume(np.rint(shown / limit * LEVELS) * limit / LEVELS, whole.affine))
+        step = limit / (LEVELS if np.count_nonzero(shown) < MANY_VOXELS else FEW_LEVELS)
+        # Away from 0, so that a faint voxel stays on the map.
+        slices.show_map(
+            Volume(np.sign(shown) * np.ceil(np.abs(shown) / step - 1e-4) * step, whole.affine)
+        )
 
     caption = f"{scale_title}. {meaning}" if shown.any() else meaning
     account.scroller = Scroller(caption, atlas, fill, [(s.title, s.point) for s in spots])

@@ -4,13 +4,14 @@ from functools import partial
 
 import numpy as np
 
+from neurolocus.inference.errors import counted
 from neurolocus.inference.joint.person import Person
 from neurolocus.inference.validation.accuracy import Accuracy
 from neurolocus.viewers.figures import charts
 from neurolocus.viewers.figures.picture import Picture
 from neurolocus.viewers.report.account import Answer, Block, Section, Table
 from neurolocus.viewers.report.joint_findings import JointFindings
-from neurolocus.viewers.report.phrases import heading, joined, number, percent, the
+from neurolocus.viewers.report.phrases import heading, joined, number, per_100, percent, the
 
 CHARTED = 12
 
@@ -35,10 +36,14 @@ def _why_no_probability(found: JointFindings, accuracy: Accuracy | str, person: 
     return "" if accuracy.beats_chance else "The model tells people apart no better than chance."
 
 
+def _points(pull: float) -> str:
+    return counted(round(100 * abs(pull)), "percentage point")
+
+
 def _probability(found: JointFindings, accuracy: Accuracy, person: Person) -> list[Block]:
     group, share = found.groups[person.group], accuracy.shares[person.group]
     detail = (
-        f"That assumes {100 * share:.2g} in 100 of those tested are {group.people}, and that "
+        f"That assumes {per_100(share)} in 100 of those tested are {group.people}, and that "
         "everyone belongs to one of the study’s groups. It is not a diagnosis."
     )
     detail += " The model is only a little better than chance." * accuracy.is_weak
@@ -46,10 +51,13 @@ def _probability(found: JointFindings, accuracy: Accuracy, person: Person) -> li
     chance = percent(person.chances[person.group])
     sentence = f"The model’s probability that this person belongs with {group.among} is {chance}."
     pulls, parts = person.regions["pull"].dropna(), []
-    for word, side in (("raised", pulls[pulls >= 0.005]), ("lowered", -pulls[pulls <= -0.005])):
+    for word, side in (("raised", pulls[pulls > 0.005]), ("lowered", -pulls[pulls < -0.005])):
         if len(side):
-            points = f"{100 * side.max():.0f} percentage points"
-            parts.append(f"It was {word} most by {the(found.names[side.idxmax()])} ({points}).")
+            name, points = the(found.names[side.idxmax()]), _points(side.max())
+            parts.append(f"The region that {word} it most is {name}, by {points}.")
+    if abs(genetic := person.genetic_pull or 0) > 0.005:
+        word = "raised" if genetic > 0 else "lowered"
+        parts.append(f"Genetic variants together {word} it by {_points(genetic)}.")
     start = f"Someone average in every region would get {percent(person.start)}."
     return [Answer(sentence, detail), " ".join([start, *parts])]
 

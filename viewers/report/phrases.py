@@ -68,6 +68,11 @@ def in_100(share: float) -> str:
     return "fewer than 1" if 0 < share < 0.005 else f"{100 * share:.0f}"
 
 
+def per_100(share: float) -> str:
+    """A share that the user chose, however near 0 or 100."""
+    return amount(100 * share, 2 if share < 0.99 else 4)
+
+
 def number(value: float, form: str = ".2f") -> str:
     if not math.isfinite(value):
         return "–"

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from bokeh.embed import json_item
+from jinja2.utils import htmlsafe_json_dumps
 
 from neurolocus.inference.atlas import Atlas
 from neurolocus.inference.plain_names import plain_names
 from neurolocus.viewers.link import Link
 from neurolocus.viewers.slices import Slices
 
-GREY_STEP = 4  # 64 greys look the same as 256, and take half the room
+# 64 greys look the same as 256, and take half the room. A crowded map leaves room for only 16.
+GREY_STEPS, MOST_BYTES = (4, 16), 2_500_000
 
 
 def plainly_named(atlas: Atlas) -> Atlas:
@@ -29,13 +30,19 @@ class Scroller:
     stops: Sequence[tuple[str, np.ndarray]]  # names and points in mm to jump to
 
     @cached_property
-    def packed(self) -> dict[str, Any]:
+    def packed(self) -> str:
+        """JSON, safe to put in a script element."""
         link = Link()
         slices = Slices(link, self.atlas and plainly_named(self.atlas), "report")
         self.fill(slices, link)
         volumes = slices.figure.js_event_callbacks["pan"][0].args["volumes"]
-        volumes.data["anatomy"] = volumes.data["anatomy"] // GREY_STEP * GREY_STEP
-        item = json_item(slices.figure)
-        # In the app, Bokeh would add Panel's models, which a saved file cannot load.
-        item["doc"]["defs"] = [each for each in item["doc"]["defs"] if each["name"] == "Link"]
-        return {"item": item, "stops": [point.tolist() for _, point in self.stops]}
+        stops = [point.tolist() for _, point in self.stops]
+        for step in GREY_STEPS:
+            volumes.data["anatomy"] = volumes.data["anatomy"] // step * step
+            item = json_item(slices.figure)
+            # In the app, Bokeh would add Panel's models, which a saved file cannot load.
+            item["doc"]["defs"] = [each for each in item["doc"]["defs"] if each["name"] == "Link"]
+            text = htmlsafe_json_dumps({"item": item, "stops": stops})
+            if len(text) <= MOST_BYTES:
+                break
+        return text
