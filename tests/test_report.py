@@ -119,7 +119,7 @@ def test_accuracy_is_counted_from_held_out_predictions_at_the_stated_prevalence(
     hits, false = flagged("patient", 0.8), flagged("control", 0.8)
     rarer = first_page(checked, prevalence=0.2)
     assert f"patients, {100 * hits:.0f} are rightly flagged" in rarer
-    assert "where 20 in 100 of those tested" in rarer
+    assert "assumes 20 in 100 of those tested" in rarer
     assert f"right {100 * hits / (hits + 4 * max(false, 0.5 / 60)):.0f} times in 100" in rarer
 
     once = validate_joint(study)

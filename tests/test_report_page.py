@@ -125,7 +125,7 @@ def test_the_present_page_follows_the_analyses_and_exports_them(browser, demo, t
         page.get_by_label("What was measured").fill(HOSTILE["region"])
         page.keyboard.press("Enter")
         answer.get_by_text(HOSTILE["region"]).wait_for()
-        page.get_by_text("where 10 in 100 of those tested").wait_for()
+        page.get_by_text("assumes 10 in 100 of those tested").wait_for()
 
         saved = opened(browser, download("Report, HTML"))
         assert saved.page.locator(".summary").inner_text() == page.locator(".summary").inner_text()
@@ -156,5 +156,5 @@ def test_the_present_page_follows_the_analyses_and_exports_them(browser, demo, t
         page.get_by_text("2 region calls").wait_for()
         page.get_by_role("button", name="Present").click()
         answer.get_by_text("2 genetic variants").wait_for()
-        assert page.locator(".person").count() == 0
+        assert page.locator(".person").count() == 0 and "<img" not in answer.inner_text()
         assert not tab.problems

@@ -78,6 +78,8 @@ class PresentPage:
             pn.widgets.TextInput(label=declared[name].label, placeholder=hint, **PLAIN)
             for name, hint in (("title", "Optional"), ("measure", "Such as cortical thickness"))
         )
+        self._wording: dict[str, tuple[str, str]] = {}
+        self.method.param.watch(self._swap_wording, "value")
         self.prevalence = pn.widgets.TextInput(
             label="Patients per 100 tested", placeholder="As in the result", **PLAIN
         )
@@ -118,6 +120,11 @@ class PresentPage:
     @property
     def _joint(self) -> bool:
         return bool(self.method.value == "joint")
+
+    def _swap_wording(self, event: Any) -> None:
+        """Each analysis may be of another study, and of another measure."""
+        self._wording[event.old] = (self.title.value, self.measure.value)
+        self.title.value, self.measure.value = self._wording.get(event.new, ("", ""))
 
     def _poll(self) -> None:
         self._polling = not self._closed and (self.workspace.page == "present" or bool(self._jobs))

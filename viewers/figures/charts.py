@@ -17,7 +17,7 @@ from neurolocus.viewers.figures.picture import WIDTH, axes_at, label
 if TYPE_CHECKING:
     from neurolocus.inference.validation.accuracy import Accuracy
 
-ROW, NAMES, FOOT, HEAD = 0.2, 2.55, 0.55, 0.3  # inches
+ROW, NAMES, FOOT, HEAD = 0.2, 2.75, 0.55, 0.3  # inches
 BOLD = {"family": "Inter", "weight": 600}
 
 
@@ -156,7 +156,7 @@ def against_cohort(
     count, colours = len(names), theme.group_colours(len(groups))
     figure, rows = _row_figure(count), np.arange(len(scores))
     _column(figure, names, NAMES - 0.1)
-    width = 2.4 if pulls is not None else WIDTH - NAMES - 0.2
+    width = 2.25 if pulls is not None else WIDTH - NAMES - 0.2
     axes = _row_axes(figure, count, NAMES, width, "Where this person falls", "Standardised value")
     offsets = np.linspace(-0.2, 0.2, len(groups))
     for (low, middle, high), colour, offset in zip(ranges, colours, offsets, strict=True):

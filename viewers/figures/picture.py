@@ -63,7 +63,7 @@ def _styled() -> Iterator[None]:
         yield
 
 
-def label(text: object, most: int = 44) -> str:
+def label(text: object, most: int = 50) -> str:
     """Users' text on one short line, without the control characters that SVG forbids."""
     return theme.shortened(re.sub(r"[\x00-\x1f\x7f]", " ", str(text)), most)
 

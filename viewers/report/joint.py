@@ -153,7 +153,7 @@ def _add_brains(account: Account, found: JointFindings, atlas: Atlas) -> None:
     chosen = set(rows[result.selected_regions])
     paint = brains.region_paint(atlas, {r: c for r, c in painted.items() if r in chosen})
     montage = partial(brains.montage, paint, scale, [spot.point[2] for spot in spots])
-    caption = "Every selected region, from the base of the brain to its top."
+    caption = "The selected regions, on slices from the base of the brain to its top."
     caption = caption if found.regions else "No region was selected, so none is coloured."
     account.montage = Picture("brain", caption, montage, account.simulated)
     in_mean = np.zeros(len(pip))
@@ -210,7 +210,7 @@ def _charts(found: JointFindings, accuracy: Accuracy | str) -> list[Picture]:
     if isinstance(accuracy, Accuracy):
         made.append((
             "accuracy",
-            "Tested on people whom the model had not seen. Left: guessing would follow the dotted "
+            "Tested on people the model had not seen. Left: guessing would follow the dotted "
             "line, and a perfect test would reach the top left corner. Right: honest probabilities "
             "follow the dotted line.",
             partial(charts.performance, accuracy, groups),

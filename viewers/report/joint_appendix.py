@@ -16,16 +16,18 @@ from neurolocus.viewers.report.phrases import heading, interval, joined, number,
 PAPER = "The source paper: An Integrative Bayesian Modeling Approach to Imaging Genetics."
 _TRANSFORMS = {"rank": "rank-normalised", "zscore": "standardised", "center": "centred"}
 _CORRECTIONS = (
-    "The marginal covariance is I + hZZ’, in place of the printed I/h + ZZ’.",
+    "The SNPs’ marginal covariance is I + hZZ’, in place of the printed I/h + ZZ’.",
     "Of the paper’s two forms of the network prior, the one that reproduces its figures is used.",
     "Correlations between regions come from residuals, not from draws of the group means.",
     "The sampler differs from the paper’s pseudo-priors and random walk.",
 )
 _ROBUST = (
-    "Only a group difference selects a region; a variant’s effect alone cannot.",
-    "Predictions, and a variant’s evidence, allow for the correlation between regions.",
-    f"Groups share evidence on a variant, which needs {LEAST_CARRIERS} carriers in a group.",
-    "These steps are not conditionals of one joint density, so their warrant is simulation.",
+    "Only a group difference selects a region; a SNP’s effect alone cannot.",
+    "Predictions allow for the correlation between regions.",
+    "So does the evidence for a SNP.",
+    f"Groups share evidence on a SNP, which needs {LEAST_CARRIERS} carriers in a group.",
+    "The region and SNP steps are not conditionals of one joint density, so their "
+    "warrant is simulation.",
 )
 
 
@@ -175,7 +177,7 @@ def _methods(result: JointResult, accuracy: Accuracy | str) -> Section:
             f" Classification was assessed by {_folds(accuracy)}, with adjustment, scaling and "
             "selection learned again in each fold."
         )
-    departures = [*_ROBUST * robust, *_CORRECTIONS]
+    departures = [line for line in (*_ROBUST * robust, *_CORRECTIONS) if snps or "SNP" not in line]
     return Section("Methods", [text, appendix.DEPARTS, Bullets(departures)])
 
 

@@ -31,7 +31,7 @@ def _convergence(result: JointResult) -> Check:
 def _named(found: JointFindings, keys: set[tuple[str, str, str]]) -> str:
     columns = found.result.study.features.columns
     regions = [d.column for d in found.regions if ("region", columns[d.column], "") in keys]
-    snps = sorted({shortened(name, 30) for kind, name, _ in keys if kind == "snp"})
+    snps = sorted({f"variant {shortened(name, 30)}" for kind, name, _ in keys if kind == "snp"})
     return joined([*(the(found.names[j]) for j in regions), *snps], 3)
 
 
@@ -122,7 +122,7 @@ def _flagged(accuracy: Accuracy, controls: Group, patients: Group, own_share: fl
     colours, prevalence = group_colours(2), accuracy.shares[1]
     source = ", as in this study" * bool(np.isclose(prevalence, own_share))
     text = (
-        f"That is where {per_100(prevalence)} in 100 of those tested are {patients.people}{source}."
+        f"This assumes {per_100(prevalence)} in 100 of those tested are {patients.people}{source}."
     )
     if hits and accuracy.beats_chance:
         text += f" A flag is then right {in_100(accuracy.truly_patients(prevalence))} times in 100."

@@ -100,7 +100,7 @@ def _checks(result: MultilevelResult) -> list[Check]:
     if settings.estimator != "sequential":
         text = "The findings are about people like those studied."
         made.append(Check("good", "Differences between people were allowed for.", text))
-    if settings.fdr <= 0.05:
+    if settings.fdr <= 0.05 and settings.estimator != "sequential":
         made.append(
             Check("good", CHANCE_ALLOWED, "Findings must stand out among all places tested.")
         )
@@ -125,7 +125,7 @@ def _add_brains(account: Account, found: MultilevelFindings) -> None:
         else:
             own = _overlay(result, result.called == each.sign)
             leading.append((result.positions(np.array([each.voxel]))[0], own))
-    meaning = f"Red is higher {found.goes_with()}, and blue is lower."
+    meaning = f"Red is higher {found.goes_with()}, and blue is lower. Lone specks may be chance."
     scale = "Size of the effect" + ", % of the scanner’s signal" * bool(result.unit)
     add_maps(account, whole, leading, result.atlas, meaning, scale)
 

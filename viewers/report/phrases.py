@@ -129,7 +129,7 @@ def cohort_line(people: str, measured: str, adjusted: Sequence[str], left_out: i
 def nothing_found(weak: int, absence: str) -> str:
     """`absence` is what a reader might wrongly conclude."""
     signs = f"The analysis gave {counted(weak, 'weak sign')}, which may be chance. " * bool(weak)
-    return f"{signs}This does not show that {absence}: small effects can be missed."
+    return f"{signs}This does not show that {absence}: a real effect can be missed."
 
 
 def weaker_too(weak: int) -> str:

@@ -1,5 +1,6 @@
 """The account of a voxel-wise result: which variants or covariates act on which places."""
 
+import re
 from functools import partial
 from typing import NamedTuple
 
@@ -62,16 +63,21 @@ class Association(NamedTuple):
     finding: Finding
 
 
-def _is_variant(result: VoxelwiseResult, j: int) -> bool:
-    """SNPs come after the named covariates."""
-    return j >= result.covariates.shape[1] - result.about["join"]["snps"]
+def _gene_summaries(result: VoxelwiseResult) -> list[str]:
+    return [name for name in result.covariates if re.search(r"_PC\d+$", name)]
+
+
+def _variants(result: VoxelwiseResult) -> set[str]:
+    """SNPs come after the named covariates, among any summaries of genes."""
+    columns = result.covariates.columns.drop(_gene_summaries(result))
+    return set(columns[::-1][: result.about["join"]["snps"]])
 
 
 def _step(result: VoxelwiseResult, j: int) -> tuple[str, float]:
     """What the measure goes with, and by how much of the covariate."""
     column, values = result.covariates.columns[j], result.covariates.iloc[:, j]
     name = shortened(column, 30)
-    if _is_variant(result, j):
+    if column in _variants(result):
         allele = result.about["alleles"].get(column)
         return (
             f"with each copy of {f'allele {allele}' if allele else 'the counted allele'} of {name}",
@@ -115,6 +121,9 @@ def _finding(result: VoxelwiseResult, name: PlainName, region: int, j: int) -> F
         detail = f"A {size_word(sds)} effect, clear in {share} of the region."
     if sign:
         statement = f"{direction(sign).capitalize()} {goes_with}"
+    if (column := result.covariates.columns[j]) in _gene_summaries(result):
+        statement, sign = f"Linked to {shortened(column, 30)}", 0
+        detail = "That is a summary of a gene’s variants, so it has no direction."
     q = arrays["q"][region, j]
     evidence = Evidence.of(q, false_alarm(q))
     return Finding(heading(name), name.lobe, statement, detail, evidence, colour_of(sign))
@@ -141,7 +150,7 @@ def _answer(
     where = joined([the(names[region]) for region in regions[:2]])
     if len(regions) > 2:
         where = f"{len(regions):,} regions, most clearly {the(names[regions[0]])}"
-    variants = all(_is_variant(result, link.covariate) for link in reliable)
+    variants = _variants(result).issuperset(causes)
     what = joined([shortened(cause, 30) for cause in causes], 3)
     what = f"{counted(len(causes), 'genetic variant')} ({what})" if variants else what
     verb = "is" if len(causes) == 1 else "are"
@@ -154,7 +163,7 @@ def _checks(result: VoxelwiseResult) -> list[Check]:
     if not result.converged:
         why = "ran out of steps" if result.finished.all() else "did not finish"
         text = (
-            f"It {why}. The findings rest on separate tests, but the averaged maps are unfinished."
+            f"It {why}. The tests for findings do not depend on that, but the exported effects do."
         )
         made.append(Check("warn", "The calculation did not settle (did not converge).", text))
     if rare := int(result.arrays["rare"].sum()):
@@ -224,13 +233,14 @@ def _heat_map(result: VoxelwiseResult, names: list[PlainName]) -> Picture:
 def voxelwise_account(result: VoxelwiseResult, settings: ReportSettings) -> Account:
     names, join = plain_names(result.layout.regions), result.about["join"]
     links, measure = _links(result, names), settings.measure or common_measure(names)
-    columns = result.covariates.columns
-    named = [factor(name) for name in columns[: len(columns) - join["snps"]]]
+    genes = _gene_summaries(result)
+    named = [factor(name) for name in result.covariates.columns.drop([*_variants(result), *genes])]
     tested = [*named[:3], *[counted(len(named) - 3, "other factor")] * (len(named) > 3)]
     variants = [counted(join["snps"], "genetic variant")] * bool(join["snps"])
+    variants += [f"{len(genes):,} gene summar{'ies' if len(genes) > 1 else 'y'}"] * bool(genes)
     exclusions = [Exclusion(**item) for item in result.about["exclusions"]]
     asked = joined(
-        [*named[:3], *["other factors"] * (len(named) > 3), *["genetic variants"] * len(variants)]
+        [*named[:3], *["other factors"] * (len(named) > 3), *["genetic variants"] * bool(variants)]
     )
     account = Account(
         run=appendix.run_id(result.arrays["pip"]),
