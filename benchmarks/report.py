@@ -1,4 +1,4 @@
-"""Time `neurolocus report` from launch to exit, and weigh what it writes."""
+"""Time `neurolocus report` from launch to exit, and weigh what it writes, and try it on noise."""
 
 import os
 import tempfile
@@ -7,7 +7,8 @@ from pathlib import Path
 from timing import neurolocus, report, seconds
 
 from neurolocus.app.publishing import write_report
-from neurolocus.inference import load_result
+from neurolocus.inference import fit_joint, load_result
+from neurolocus.viewers.report.joint_findings import JointFindings
 
 TARGET = 3.0
 
@@ -28,6 +29,14 @@ def timed(name: str, folder: Path) -> None:
     print(f"  {out.stat().st_size / 1e6:.1f} MB of 5")
 
 
+def on_noise(studies: int = 200) -> None:
+    from reports import noise_study
+
+    found = [JointFindings(fit_joint(noise_study(seed))) for seed in range(studies)]
+    selected, reliable = (sum(bool(getattr(f, n)) for f in found) for n in ("regions", "reliable"))
+    print(f"Of {studies} noise studies, {selected} select a region and {reliable} a reliable one")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         for kind in ("joint", "voxelwise", "multilevel"):
@@ -44,6 +53,7 @@ def main() -> None:
                 "joint", *options.split(), "--adjust=AGE_AT_SCAN,SEX,SITE_ID", "--out", result
             )
             timed("ABIDE, 1,035 people", result)
+    on_noise()
 
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ def planted(shift=1.5, spread=1.0, people=120, regions=("Insula_L", "Amygdala_R"
     return Study(values, groups, atlas=atlas)
 
 
-def noise_study():
-    rng = np.random.default_rng(0)
+def noise_study(seed=0):
+    rng = np.random.default_rng(seed)
     features, snps = correlated_regions(rng, 160, 0.2, 0.4), linked_genotypes(rng, 160, 40)
     return Study(features, two_groups(80, 80), snps, atlas="aal", simulated=True)
 
