@@ -33,7 +33,9 @@ def _held_out(result: "JointResult") -> "HeldOut | str":
     try:
         folds = splits(result.study, ValidationSettings(), settings.seed, settings.transform)[0]
         return HeldOut.of(finished(classify(folds, settings)), result.study)
-    except InputError:
+    except InputError as error:
+        if str(error).startswith("Too large"):
+            return "A study this large needs a separate validation run."
         # The error itself can quote a subject's ID.
         return "With some people set aside for a test, the model could not be fitted."
 

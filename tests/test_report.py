@@ -176,10 +176,12 @@ def test_three_groups_name_the_pair_that_differs():
     assert len([block for block in made.asides[0].blocks if "placed right" in block[0]]) == 3
 
 
-def test_too_few_to_cross_validate_is_said():
+def test_too_few_or_too_many_to_cross_validate_is_said(demo_result, monkeypatch):
     page = first_page(fit_joint(planted(people=6)))
     assert "Not checked: how well the model tells people apart" in page
     assert "With only 3 people in a group" in page
+    monkeypatch.setattr("neurolocus.inference.validation.crossvalidation.MOST_LIVE_WORK", 10)
+    assert "A study this large needs a separate validation run" in first_page(demo_result)
 
 
 def test_a_persons_pulls_add_up_to_the_prediction(demo, demo_result):
