@@ -47,8 +47,9 @@ class Design:
 
     def codes(self, confounds: pd.DataFrame, name: str) -> np.ndarray:
         """Each subject's level, or -1 for one that training never saw."""
-        keys = [label_key(value) for value in confounds[name].tolist()]
-        return pd.Index(self.levels[name]).get_indexer(keys)
+        places, values = pd.factorize(confounds[name], use_na_sentinel=False)
+        keys = [label_key(value) for value in values.tolist()]
+        return pd.Index(self.levels[name]).get_indexer(keys)[places]
 
     def unseen(self, confounds: pd.DataFrame) -> dict[str, list[object]]:
         found = {name: confounds[name][self.codes(confounds, name) < 0] for name in self.levels}
