@@ -7,8 +7,6 @@ from typing import Any
 
 from bokeh.document import Document
 from bokeh.models import Plot
-from bokeh.resources import Resources
-from jinja2.utils import htmlsafe_json_dumps
 
 from neurolocus.app.pages.activation_views import ActivationViews
 from neurolocus.app.pages.frame import Frame
@@ -20,12 +18,8 @@ from neurolocus.app.state import Opened, Workspace
 from neurolocus.inference.multilevel.exploring import look, strongest_point
 from neurolocus.inference.running import threads
 from neurolocus.viewers.link import Link
-from neurolocus.viewers.standalone import standalone
+from neurolocus.viewers.standalone import standalone_page
 from neurolocus.viewers.voxels import cell_strength
-
-_PAGE = """<!doctype html><meta charset="utf-8"><script>{bokeh}</script>
-<body style="margin: 0"><div id="view" style="height: 100vh"></div>
-<script>Bokeh.embed.embed_item({item}, "view")</script>"""
 
 
 @dataclass
@@ -37,9 +31,7 @@ class View:
     height: int = 320
 
     def _repr_html_(self) -> str:
-        # Bokeh's own page would bundle Panel's scripts too.
-        bokeh = Resources("inline", components=["bokeh"]).js_raw[0]
-        page = _PAGE.format(bokeh=bokeh, item=htmlsafe_json_dumps(standalone(self.figure)))
+        page = standalone_page(self.figure)
         size = f"width: {self.width}px; max-width: 100%; height: {self.height}px; border: 0"
         return f'<iframe style="{size}" srcdoc="{html.escape(page)}"></iframe>'
 

@@ -22,7 +22,7 @@ __all__ = ["figures", "write_report"]
 def _held_out(result: "JointResult") -> "HeldOut | str":
     """On the Model page's folds, or else why not."""
     from neurolocus.inference.validation.accuracy import HeldOut
-    from neurolocus.inference.validation.crossvalidation import classify
+    from neurolocus.inference.validation.crossvalidation import TooLarge, classify
     from neurolocus.inference.validation.folds import splits
     from neurolocus.inference.validation.quick import finished
     from neurolocus.inference.validation.settings import ValidationSettings
@@ -33,9 +33,9 @@ def _held_out(result: "JointResult") -> "HeldOut | str":
     try:
         folds = splits(result.study, ValidationSettings(), settings.seed, settings.transform)[0]
         return HeldOut.of(finished(classify(folds, settings)), result.study)
-    except InputError as error:
-        if str(error).startswith("Too large"):
-            return "A study this large needs a separate validation run."
+    except TooLarge:
+        return "A study this large needs a separate validation run."
+    except InputError:
         # The error itself can quote a subject's ID.
         return "With some people set aside for a test, the model could not be fitted."
 

@@ -2,11 +2,13 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -18,7 +20,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "no_cfunc_wrapper": True,
 }
-_SHARED = ("compiling", "by_reference", "bits")
+_SHARED = ("compiling", "by_reference", "bits", "elementary")
 
 
 def helper(function: F) -> F:
@@ -41,3 +43,18 @@ def kernel(function: F) -> F:
     digest = hashlib.sha256(checked + b"".join(path.read_bytes() for path in sources))
     function.__qualname__ += "_" + digest.hexdigest()[:12]
     return cast(F, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))
+
+
+_idle_generators: list[np.random.Generator] = []
+
+
+@contextmanager
+def generator_at(state: Mapping[str, Any]) -> Iterator[np.random.Generator]:
+    """Lends one for a kernel, which never frees a generator that it was given."""
+    try:
+        rng = _idle_generators.pop()
+    except IndexError:
+        rng = np.random.default_rng()
+    rng.bit_generator.state = state
+    yield rng
+    _idle_generators.append(rng)

@@ -11,7 +11,9 @@ from neurolocus.inference.groups import label_key
 
 POOLING_DF = 10
 MOST_R2 = 0.99
-_SITE = re.compile(r"site|cent(re|er)|scanner|batch|cohort", re.IGNORECASE)
+_SITE = re.compile(
+    r"(?<!compo)(?<!oppo)(?<!para)site|(?<!per)cent(re|er)|scanner|batch|cohort", re.IGNORECASE
+)
 
 
 def names_a_site(column: object) -> bool:

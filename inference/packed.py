@@ -93,10 +93,6 @@ class PackedCalls:
     def to_numpy(self, copy: bool = True) -> np.ndarray:
         return self[:, :]
 
-    def isna(self) -> pd.DataFrame:
-        gaps = self.decoded(slice(None), np.isnan(COPIES))
-        return pd.DataFrame(gaps, self.index, self.columns, copy=False)
-
     def set_axis(self, index: pd.Index) -> "PackedCalls":
         return replace(self, index=index)
 

@@ -144,7 +144,7 @@ class Prepared:
 
         Unless `strict`, a site that training never saw is taken as an average one.
         """
-        x = self._new_values(new)
+        x = self.new_values(new)
         usable = ~too_incomplete(np.isnan(x), self.study.quality.missing_regions)
         dosages = self._new_dosages(new)
         z, called = self._coded(dosages), by_column(np.isfinite, dosages)
@@ -215,7 +215,7 @@ class Prepared:
             return Matrices(self.values, self.z)
         return self._adjusted(self._to_adjust, self.z, self.adjustment.confounds)
 
-    def _new_values(self, new: Study) -> np.ndarray:
+    def new_values(self, new: Study) -> np.ndarray:
         regions = self.study.features.columns
         table = _same_names(regions, new.features)
         if absent := [name for name in regions if name not in table.columns]:

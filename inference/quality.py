@@ -1,5 +1,7 @@
 """Quality control: leave out what cannot be analysed, and say so."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -45,11 +47,12 @@ def too_incomplete(gaps: np.ndarray, most: float) -> np.ndarray:
     return (gaps.mean(axis=1) > most) & ((gaps.sum(axis=1) > 1) | gaps.all(axis=1))
 
 
-def _leave_out_columns(study: Study, kind: str, out: np.ndarray, reason: str) -> None:
+def _leave_out_columns(study: Study, kind: str, out: np.ndarray, reason: str | list[str]) -> None:
     if out.any():
         attribute = "features" if kind == "region" else "genotypes"
         table = getattr(study, attribute)
-        study.exclusions += [Exclusion(kind, name, reason) for name in table.columns[out]]
+        reasons = [reason] * out.sum() if isinstance(reason, str) else reason
+        study.exclusions += map(partial(Exclusion, kind), table.columns[out], reasons)
         setattr(study, attribute, table.take(np.flatnonzero(~out), axis=1))
         if kind == "region" and out.all():
             raise InputError(f"No region is left: the last were left out as {reason}.")
@@ -74,6 +77,18 @@ def _screen_regions(study: Study) -> None:
     values = study.features.to_numpy()
     constant = np.nanmin(values, axis=0) == np.nanmax(values, axis=0)
     _leave_out_columns(study, "region", constant, "the same in every subject")
+    _screen_copies(study)
+
+
+def _screen_copies(study: Study) -> None:
+    """A copy would count the same evidence twice."""
+    first_with: dict[bytes, str] = {}
+    names, columns = study.features.columns, np.nan_to_num(study.features.to_numpy().T, nan=np.inf)
+    firsts = np.array(
+        [first_with.setdefault(c.tobytes(), n) for c, n in zip(columns, names, strict=True)], object
+    )
+    copies = firsts != names
+    _leave_out_columns(study, "region", copies, [f"a copy of '{name}'" for name in firsts[copies]])
 
 
 def _screen_calls(study: Study) -> None:

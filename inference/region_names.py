@@ -1,6 +1,7 @@
 """Recognise one region under the names that FreeSurfer, ENIGMA and atlases give it."""
 
 import re
+from functools import lru_cache
 
 _SIDES = {"l": "l", "lh": "l", "left": "l", "r": "r", "rh": "r", "right": "r"}
 _NOT_ANATOMY = {
@@ -32,6 +33,7 @@ def is_total(name: str) -> bool:
     return _TOTAL.fullmatch("".join(_words(name))) is not None
 
 
+@lru_cache(maxsize=2**15)
 def region_key(name: str) -> tuple[str, str]:
     """Side ("l", "r" or "") and structure, whatever was measured."""
     words = _words(name)

@@ -24,6 +24,7 @@ from neurolocus.inference.network import checked_network
 from neurolocus.inference.packed import GenotypeTable, PackedCalls, dosages_of, worth_packing
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 
+MOST_REGIONS = 20_000
 _BY_SUBJECT = (
     "features", "images", "groups", "genotypes", "confounds", "covariates", "families", "sites",
 )  # fmt: skip
@@ -58,6 +59,15 @@ def _numbers(table: pd.DataFrame, source: str, dtype: type) -> pd.DataFrame:
     if (infinite := np.isinf(values).any(axis=0)).any():
         raise InputError(f"{source}: the column {listing(columns[infinite])} has infinite values.")
     return pd.DataFrame(values, table.index, columns, copy=False)
+
+
+def _regions(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    if (count := len(getattr(table, "columns", ()))) > MOST_REGIONS:
+        raise InputError(
+            f"{source} has {count:,} columns, over the limit of {MOST_REGIONS:,} regions. It needs "
+            "a row per subject; give voxels as images."
+        )
+    return _numbers(table, source, np.float64)
 
 
 def _dosages(table: GenotypeTable, source: str) -> GenotypeTable:
@@ -132,7 +142,7 @@ class Study:
             raise InputError("A study needs features or images, and takes one of the two.")
         self.images = None if images is None else images.dropna()
         if self.images is None:
-            self.features = _numbers(features, names["features"], np.float64)
+            self.features = _regions(features, names["features"])
         else:
             self.features = pd.DataFrame(index=self.images.index, dtype=float)
         refuse_rounded(self.ids, names["features"])
@@ -187,7 +197,8 @@ class Study:
         """Each subject's place in `levels`."""
         if self.groups is None:
             raise InputError("This study has no groups. Give Study(groups=...) to fit a model.")
-        return pd.Index(self.levels, dtype=object).get_indexer(self.groups.astype(object))
+        place = {level: code for code, level in enumerate(self.levels)}
+        return np.array([place.get(label, -1) for label in self.groups.tolist()], np.intp)
 
     @property
     def times_opened(self) -> int | None:

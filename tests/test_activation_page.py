@@ -29,6 +29,9 @@ def test_thresholds_voxels_and_subjects_lead_on_to_the_joint_model(tmp_path):
             and np.isfinite(coronal[:, :38]).sum() > 10 * np.isfinite(coronal[:, 38:]).sum()
         )
 
+        # Without that control, which is the stricter here, each slider decides what is called.
+        page.get_by_label("False discoveries").select_option(label="No control")
+        at_first = eventually(blue, lambda pixels: pixels > at_first)
         tab.slide("Effect larger than", 0.5)
         status.filter(has_text="below −0.5%").wait_for()
         stricter = eventually(blue, lambda pixels: pixels < at_first)

@@ -140,16 +140,14 @@ def test_a_saved_phantom_stays_on_its_side(open_tab, tmp_path):
 
 
 def test_the_slice_viewer_draws_a_signed_map_from_a_saved_file(browser, tmp_path):
-    from bokeh.embed import file_html
-    from bokeh.resources import INLINE
-
     from neurolocus.inference.atlas import Volume
     from neurolocus.viewers.link import Link
     from neurolocus.viewers.slices import Slices
+    from neurolocus.viewers.standalone import standalone_page
 
     slices, phantom = Slices(Link(), None), left_phantom()
     slices.show_map(Volume(phantom.get_fdata() - 3, phantom.affine))
-    (tmp_path / "map.html").write_text(file_html(slices.figure, INLINE), encoding="utf-8")
+    (tmp_path / "map.html").write_text(standalone_page(slices.figure), encoding="utf-8")
     tab = Tab(browser, (tmp_path / "map.html").as_uri())
     tab.page.wait_for_function("named('slices_images')?.data.image.length")
     left, right = yellow_sides(tab)

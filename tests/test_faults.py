@@ -205,7 +205,8 @@ def test_input_past_the_limits_is_refused_under_a_memory_cap(folder):
     header = nibabel.Nifti1Header()
     header.set_data_shape((2000, 2000, 2000))
     Path("huge.nii.gz").write_bytes(gzip.compress(header.binaryblock + bytes(4)))
-    Path("maps.csv").write_text("id,map,x\n" + "".join(f"{n},huge.nii.gz,{n}\n" for n in range(9)))
+    maps = [shutil.copy("huge.nii.gz", f"huge{n}.nii.gz") for n in range(9)]
+    pd.DataFrame({"map": maps}).to_csv("maps.csv", index_label="id")
     for name in ("huge.csv", "huge.xlsx"):
         Path(name).touch()
         os.truncate(name, 5_000_000_000)

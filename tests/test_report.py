@@ -350,7 +350,8 @@ def test_nothing_personal_is_in_the_file_or_the_exports_unless_asked_for(private
     person = f"report {home}/result --out {out} --overwrite {files} --person MRN00009"
     assert main(person.split()) == 0
     page = out.read_text("utf-8")
-    assert "One person against" in page and "Holds personal data" in page and "MRN0" not in page
+    assert "One person against" in page and "Holds personal data" in page
+    assert not re.search(r"(?i)MRN\d{5}", page)
     assert main([*person.split(), "--subject-ids"]) == 0
     assert {"MRN00009", "MRN00005"} <= set(re.findall(r"MRN\d{5}", out.read_text("utf-8")))
 

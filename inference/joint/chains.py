@@ -1,10 +1,12 @@
 """Start chains, and advance one by a task that any executor can run."""
 
-import copy
 import time
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+from neurolocus.inference.compiling import generator_at
 from neurolocus.inference.joint.kernel.arrays import (
     Chain,
     Grams,
@@ -16,7 +18,7 @@ from neurolocus.inference.joint.kernel.arrays import (
 )
 from neurolocus.inference.joint.kernel.sweep import run_batches
 
-Walker = tuple[Chain, np.random.Generator]
+Walker = tuple[Chain, Mapping[str, Any]]  # with its generator's state
 
 # Share of regions and number of SNPs that each chain starts with: nothing to everything.
 STARTS = ((0.0, 0), (0.05, 2), (0.3, 5), (1.0, 10))
@@ -39,7 +41,7 @@ def start_chains(grams: Grams, prior: Prior, w: np.ndarray, seed: int) -> list[W
             block_rate=np.full(blocks, first_rate),
             batches=np.zeros(1, np.int64),
         )
-        walkers.append((chain, rng))
+        walkers.append((chain, rng.bit_generator.state))
     # A cluster that needs a SNP is found only from a state that has it, so two chains start so.
     likeliest = np.argsort(-np.diff(prior.jump_cdf, prepend=0), kind="stable")
     for (chain, _), snp in zip(walkers[:1:-1], likeliest, strict=False):
@@ -54,11 +56,12 @@ def advance(
     """Run `batches` with room for `capacity` SNPs per group. Also returns the seconds taken."""
     started = time.perf_counter()
     # A cluster may run a task twice, so its arguments must stay as they were.
-    chain, rng = walker = copy.deepcopy(walker)
+    chain = Chain(*(array.copy() for array in walker[0]))
     record = new_record(grams, prior, batches, capacity)
     fit, scratch = new_fit(grams, prior, capacity, memo), new_scratch(grams, prior)
-    run_batches((grams, prior, chain, fit, scratch, record), rng)
-    return walker, record, time.perf_counter() - started
+    with generator_at(walker[1]) as rng:
+        run_batches((grams, prior, chain, fit, scratch, record), rng)
+        return (chain, rng.bit_generator.state), record, time.perf_counter() - started
 
 
 def sampler_ready() -> bool:

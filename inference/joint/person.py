@@ -106,7 +106,7 @@ def place_person(result: JointResult, new: Study, prevalence: float | None = Non
     new, data = one_subject(new, None), result.data
     settings = result.settings.replace(prevalence=prevalence or result.settings.prevalence)
     own, called, usable = data.place(new)
-    values, cohort = data._new_values(new)[0], data.for_prediction.x
+    values, cohort = data.new_values(new)[0], data.for_prediction.x
     chosen = result.ranked_regions[np.isin(result.ranked_regions, result.selected_regions)]
     drivers = chosen[:MOST_DRIVERS]
 

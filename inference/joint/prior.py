@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurolocus.inference.compiling import generator_at
 from neurolocus.inference.joint.kernel.arrays import Network
 from neurolocus.inference.joint.kernel.ising import simulate_prior
 
@@ -32,6 +33,7 @@ def prior_curve(network: Network, e: float, sweeps: int = SWEEPS) -> PriorCurve:
     full = e * regions + GRID * all_pairs > 0
     sizes = np.zeros((sweeps, len(GRID)))
     gamma = np.repeat(full[:, None], regions, axis=1)
-    replica, rng = np.arange(len(GRID)), np.random.default_rng(0)
-    simulate_prior(network, float(e), GRID, gamma, replica, full * all_pairs, rng, sizes)
+    replica = np.arange(len(GRID))
+    with generator_at(np.random.PCG64(0).state) as rng:
+        simulate_prior(network, float(e), GRID, gamma, replica, full * all_pairs, rng, sizes)
     return PriorCurve(np.maximum.accumulate(sizes[sweeps // 4 :].mean(axis=0)))

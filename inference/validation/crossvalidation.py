@@ -19,6 +19,10 @@ from neurolocus.inference.validation.quick import Steps, evidence, finished, fit
 MOST_LIVE_WORK = 300_000_000
 
 
+class TooLarge(InputError):
+    """To cross-validate while someone waits."""
+
+
 def model_names(study: Study) -> list[str]:
     names = ["joint", *["without_genotypes"] * (study.genotypes is not None), "published"]
     return [
@@ -92,7 +96,7 @@ def classify(folds: list[Fold], settings: JointSettings) -> Steps[Classification
     study = folds[0].study
     # Each fold keeps its own sums of products, and takes as long to prepare as the study.
     if len(study.snp_names) * (len(study.features) + 20 * study.features.shape[1]) > MOST_LIVE_WORK:
-        raise InputError("Too large to cross-validate at each move. Use the Validate page.")
+        raise TooLarge("Too large to cross-validate at each move. Use the Validate page.")
     chances = np.full((len(study.features), len(study.levels)), np.nan)
     for done, fold in enumerate(folds):
         result = yield from fit_steps(fold.data, settings, threads())

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurolocus.inference.compiling import generator_at
 from neurolocus.inference.tasks import Answer
 from neurolocus.inference.voxelwise.kernel import enumeration, gibbs
 from neurolocus.inference.voxelwise.kernel.enumeration import BLOCK, first_row
@@ -49,11 +50,12 @@ def sampled(problem: Problem, xz: np.ndarray, precision: float, seed: list[int])
     # A model that nearly saturates the data has a Bayes factor near 1, whatever they are.
     most = m if m < problem.freedom else problem.freedom // 2
     out, log_q = np.zeros((responses, 5, m)), np.zeros(responses)
-    gibbs.sample(
-        problem.xx, np.ascontiguousarray(xz / math.sqrt(1 + problem.g)), pairs,
-        float(problem.freedom), problem.log_penalty, most, float(precision),
-        np.random.default_rng(seed), np.empty((m + 1, m + 1)), np.empty(m, bool), out, log_q,
-    )  # fmt: skip
+    with generator_at(np.random.PCG64(seed).state) as rng:
+        gibbs.sample(
+            problem.xx, np.ascontiguousarray(xz / math.sqrt(1 + problem.g)), pairs,
+            float(problem.freedom), problem.log_penalty, most, float(precision),
+            rng, np.empty((m + 1, m + 1)), np.empty(m, bool), out, log_q,
+        )  # fmt: skip
     return _answer(problem, out[:, :3].swapaxes(0, 1), log_q, out[:, gibbs.SQUARES, 0])
 
 

@@ -4,11 +4,11 @@ import base64
 from functools import cache
 from importlib.metadata import version
 
-from bokeh.resources import Resources
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from neurolocus.assets import ASSETS, asset_text
 from neurolocus.viewers.report.account import MOST_FINDINGS, Account
+from neurolocus.viewers.standalone import bokeh_script
 
 
 def _encoded(name: str) -> str:
@@ -37,9 +37,7 @@ def sheet_html(account: Account) -> str:
 
 
 def file_html(account: Account) -> str:
-    bokeh = Resources("inline", components=["bokeh"], log_level="warn").js_raw
-    return (
-        _templates()
-        .get_template("file.html")
-        .render(account=account, font=_encoded("styles/inter.woff2"), bokeh=bokeh)
+    template = _templates().get_template("file.html")
+    return template.render(
+        account=account, font=_encoded("styles/inter.woff2"), bokeh=bokeh_script()
     )

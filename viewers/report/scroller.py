@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from bokeh.embed import json_item
 from jinja2.utils import htmlsafe_json_dumps
 
 from neurolocus.inference.atlas import Atlas
 from neurolocus.inference.plain_names import plain_names
 from neurolocus.viewers.link import Link
 from neurolocus.viewers.slices import Slices
+from neurolocus.viewers.standalone import standalone
 
 # 64 greys look the same as 256, and take half the room. A crowded map leaves room for only 16.
 GREY_STEPS, MOST_BYTES = (4, 16), 2_500_000
@@ -39,10 +39,7 @@ class Scroller:
         stops = [point.tolist() for _, point in self.stops]
         for step in GREY_STEPS:
             volumes.data["anatomy"] = volumes.data["anatomy"] // step * step
-            item = json_item(slices.figure)
-            # In the app, Bokeh would add Panel's models, which a saved file cannot load.
-            item["doc"]["defs"] = [each for each in item["doc"]["defs"] if each["name"] == "Link"]
-            text = htmlsafe_json_dumps({"item": item, "stops": stops})
+            text = htmlsafe_json_dumps({"item": standalone(slices.figure), "stops": stops})
             if len(text) <= MOST_BYTES:
                 break
         return text

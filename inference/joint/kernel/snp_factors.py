@@ -3,6 +3,7 @@
 import math
 
 from neurolocus.inference.compiling import helper
+from neurolocus.inference.elementary import exp, log
 from neurolocus.inference.joint.kernel.arrays import Chain, Fit, Grams, Prior
 from neurolocus.inference.joint.kernel.maths import solve
 from neurolocus.inference.joint.kernel.regression import project
@@ -27,20 +28,19 @@ def _robust(count: float, prior: Prior, fit: Fit, k: int, pivot: float) -> float
         explained = solve(fit.scatter, k, fit.cross, fit.solved) / pivot
         on_all = -(q - 1) * penalty - (power + 0.5 * (q - 1)) * _log_left(explained)
 
-    mean = 0.0
-    top = on_all
+    mean = most = 0.0
+    shares, spread = fit.cross[:q], fit.spread[k]
     for i in range(q):
         j = fit.selected[i]
-        mean += fit.covariance[j] / q
-        explained = fit.covariance[j] ** 2 / (pivot * (2.0 * prior.b + fit.spread[k, j]))
-        fit.cross[i] = -power * _log_left(explained)
-        top = max(top, fit.cross[i])
-    on_mean = -power * _log_left(mean**2 / (pivot * fit.mean_scatter[k]))
-    top = max(top, on_mean)
-
-    total = math.exp(on_mean - top) + math.exp(on_all - top)
+        mean += fit.covariance[j]
+        shares[i] = fit.covariance[j] ** 2 / (pivot * (2.0 * prior.b + spread[j]))
+        most = max(most, shares[i])
+    on_mean = -power * _log_left((mean / q) ** 2 / (pivot * fit.mean_scatter[k]))
+    top = max(on_all, on_mean, -power * _log_left(most))
+    on_one = 0.0
     for i in range(q):
-        total += math.exp(fit.cross[i] - top) / q
+        on_one += exp(-power * log(max(1.0 - shares[i], 1e-300)) - top)
+    total = math.exp(on_mean - top) + math.exp(on_all - top) + on_one / q
     return top - penalty + math.log(total / (3.0 if fit.scatter.size[k] > 0 else 2.0))
 
 

@@ -60,6 +60,38 @@ def _weigh(
 
 
 @helper
+def _alike(prior: Prior, chain: Chain, r: int, other: int, first: int, end: int) -> bool:
+    same = chain.w[r] == chain.w[other]
+    for k in range(first, end):
+        same &= prior.assessed[k, r] == prior.assessed[k, other]
+    return same
+
+
+@helper
+def _weigh_block(
+    grams: Grams, prior: Prior, chain: Chain, fit: Fit, scratch: Scratch,
+    snps: np.ndarray, first: int, end: int,
+) -> None:  # fmt: skip
+    last = -1
+    for i in range(len(snps)):
+        if _included(chain, snps[i], first, end):
+            scratch.log_odds[i, ANY] = -math.inf
+        # With no region selected, SNPs differ only in their priors.
+        elif (
+            fit.selected[-1] == 0
+            and last >= 0
+            and _alike(prior, chain, snps[i], snps[last], first, end)
+        ):
+            for column in range(3):
+                scratch.log_odds[i, column] = scratch.log_odds[last, column]
+            for k in range(first, end):
+                scratch.log_factor[i, k] = scratch.log_factor[last, k]
+        else:
+            _weigh(grams, prior, chain, fit, scratch, snps[i], i, first, end)
+            last = i
+
+
+@helper
 def _put_in(
     grams: Grams, prior: Prior, chain: Chain, fit: Fit, scratch: Scratch,
     rng: np.random.Generator, r: int, i: int, first: int, end: int,
@@ -110,12 +142,10 @@ def move_block(
         size -= 1
 
     stay = math.log((keep if size > 0 else visit) * (size + 1) / (1.0 - keep))
+    _weigh_block(grams, prior, chain, fit, scratch, snps, first, end)
     top = stay
     for i in range(len(snps)):
-        scratch.log_odds[i, ANY] = -math.inf
-        if not _included(chain, snps[i], first, end):
-            _weigh(grams, prior, chain, fit, scratch, snps[i], i, first, end)
-            top = max(top, scratch.log_odds[i, ANY])
+        top = max(top, scratch.log_odds[i, ANY])
     total = math.exp(stay - top)
     for i in range(len(snps)):
         scratch.log_odds[i, ANY] = math.exp(scratch.log_odds[i, ANY] - top)
@@ -123,13 +153,19 @@ def move_block(
 
     if keep == 0.0:
         for k in range(first, end):
-            in_block = 0.0
+            in_block, in_group, known = 0.0, 0.0, (math.nan, math.nan, math.nan)
             for i in range(len(snps)):
                 chance = 1.0 if chain.delta[k, snps[i]] else 0.0
                 if scratch.log_odds[i, ANY] > 0.0 and scratch.log_factor[i, k] > -math.inf:
-                    alone = scratch.log_odds[i, SEPARATE] - log_add(0.0, -scratch.log_factor[i, k])
-                    chance = math.exp(scratch.log_odds[i, SHARED]) + math.exp(alone)
-                    chance *= scratch.log_odds[i, ANY] / total
+                    row = (
+                        scratch.log_odds[i, SHARED],
+                        scratch.log_odds[i, SEPARATE],
+                        scratch.log_factor[i, k],
+                    )
+                    if row != known:
+                        known = shared, separate, factor = row
+                        in_group = math.exp(shared) + math.exp(separate - log_add(0.0, -factor))
+                    chance = in_group * scratch.log_odds[i, ANY] / total
                 snp_sums[k, snps[i]] += chance
                 in_block += chance
                 reported = prior.reported_block[snps[i]]

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from neurolocus.inference.compiling import inlined, kernel
-from neurolocus.inference.multilevel.kernel.maths import exp, log, mills
+from neurolocus.inference.elementary import exp, log
+from neurolocus.inference.multilevel.kernel.maths import mills
 
 LANES = 128  # voxels at a time, so that their sums stay in the cache
 _FACTORS = 8  # multiplied before a logarithm is taken

@@ -1,16 +1,12 @@
-"""exp, log and the normal tail without calls to libm, which would keep loops from vectorising."""
+"""The normal tail, in a form that lets loops vectorise."""
 
-import math
 
-import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
 from neurolocus.inference.compiling import inlined
+from neurolocus.inference.elementary import polynomial
 
-_LN2, _ROOT_HALF = math.log(2), np.float64(0.5**0.5).view(np.int64)
-_EXP = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
-_ATANH = tuple(2 / power for power in range(15, 0, -2))
 # The normal tail times exp(z²/2) / t is smooth in t = 4 / (4 + z), all the way to infinity.
 _MILLS = tuple(
     Chebyshev.interpolate(lambda t: erfcx((4 / t - 4) / 2**0.5) / (2 * t), 11, domain=[0, 1])
@@ -21,33 +17,7 @@ _MILLS = tuple(
 
 
 @inlined
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    total = 0.0
-    for coefficient in coefficients:
-        total = total * x + coefficient
-    return total
-
-
-@inlined
-def exp(x: float) -> float:
-    """For x up to 700. It never returns less than exp(-690), as smaller products are slow."""
-    x = max(x, -690.0)
-    whole = np.floor(x / _LN2 + 0.5)
-    power = np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
-    return power * _polynomial(_EXP, x - whole * _LN2)
-
-
-@inlined
-def log(x: float) -> float:
-    bits = np.float64(x).view(np.int64)
-    whole = (bits - _ROOT_HALF) >> 52
-    rest = np.int64(bits - (whole << 52)).view(np.float64)
-    ratio = (rest - 1) / (rest + 1)
-    return np.int32(whole) * _LN2 + ratio * _polynomial(_ATANH, ratio * ratio)
-
-
-@inlined
 def mills(z: float) -> float:
     """The normal tail beyond z >= 0, divided by exp(-z²/2)."""
     t = 4 / (4 + z)
-    return t * _polynomial(_MILLS, t)
+    return t * polynomial(_MILLS, t)
