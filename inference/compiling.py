@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from neurolocus.inference.linked_only import LinkedOnly
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without numba's runtime there is no reference counting, which would otherwise cost more than
@@ -20,17 +22,18 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "no_cfunc_wrapper": True,
 }
+_HELPER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LinkedOnly}
 _SHARED = ("compiling", "by_reference", "bits", "elementary")
 
 
 def helper(function: F) -> F:
     """Compile a function that only other compiled functions call."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(**_HELPER)(function))
 
 
 def inlined(function: F) -> F:
     """A helper that is always compiled into its caller, whose loops can then vectorise."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(forceinline=True, **_HELPER)(function))
 
 
 def kernel(function: F) -> F:
