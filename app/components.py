@@ -99,6 +99,15 @@ class Navigation(_Part):
     _esm = asset_text("scripts/navigation.js")
 
 
+class Checkbox(_Part):
+    """Bokeh's own ignores a click on its words, and has no name for a screen reader."""
+
+    title = param.String()
+    value = param.Boolean(False)
+    disabled = param.Boolean(False)
+    _esm = asset_text("scripts/checkbox.js")
+
+
 class Picker(_Part):
     """Several of `options`, which maps each value to its name."""
 
@@ -147,12 +156,25 @@ def column(*parts: Any) -> pn.Column:
     return pn.Column(*parts, styles={"gap": "8px"}, **PLAIN)
 
 
-def typed_number(field: pn.widgets.TextInput) -> float | None:
+def typed_number(field: pn.widgets.TextInput, unit: str = "") -> float | None:
     """None if the field is empty."""
+    text = field.value.strip().removesuffix(unit).replace(",", ".")
     try:
-        return float(field.value.replace(",", ".")) if field.value.strip() else None
+        return float(text) if text else None
     except ValueError:
         raise InputError(f"{field.label}: '{field.value}' is not a number.") from None
+
+
+def prevalence_field(prevalence: float | None = None, **params: Any) -> pn.widgets.TextInput:
+    value = f"{100 * prevalence:g}" if prevalence else ""
+    return pn.widgets.TextInput(label="Patients per 100 tested", value=value, **PLAIN | params)
+
+
+def typed_prevalence(field: pn.widgets.TextInput) -> float | None:
+    per_100 = None if field.disabled else typed_number(field, "%")
+    if per_100 is not None and not 0 < per_100 < 100:
+        raise InputError(f"{field.label} must be above 0 and under 100.")
+    return per_100 and per_100 / 100
 
 
 def typed_path(field: pn.widgets.TextInput) -> Path:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from neurolocus.inference.errors import InputError, listing
@@ -34,6 +35,18 @@ def unify_labels(labels: pd.Series) -> pd.Series:
     for label, _ in sorted(Counter(present).items(), key=lambda pair: (-pair[1], str(pair[0]))):
         spelling.setdefault(label_key(label), label.strip() if isinstance(label, str) else label)
     return labels.astype(object).map({label: spelling[label_key(label)] for label in set(present)})
+
+
+def indicators(
+    name: str, column: pd.Series
+) -> tuple[Hashable, dict[str, tuple[Hashable, np.ndarray]]]:
+    """A text covariate's first level, and by column name each other level and who has it."""
+    labels = unify_labels(column)
+    first, *others = sorted(labels.unique(), key=str)
+    return first, {
+        name if len(others) < 2 else f"{name}={level}": (level, (labels == level).to_numpy(float))
+        for level in others or [first]
+    }
 
 
 def find_level(levels: Sequence[Hashable], label: object) -> int:

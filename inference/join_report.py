@@ -59,3 +59,13 @@ def join_lines(study: Study, **sizes_analysed: int) -> list[str]:
     if rest := sum(part["count"] for part in report["left_out"][MOST_REASONS:]):
         lines.append(f"Left out for other reasons, which run.json gives: {rest:,} more.")
     return lines + study.notes
+
+
+def study_facts(study: Study, **sizes_analysed: int) -> dict[str, Any]:
+    """Plain data, for a result that does not keep its study."""
+    return {
+        "simulated": study.simulated,
+        "join": join_report(study) | sizes_analysed,
+        "join_lines": join_lines(study, **sizes_analysed),
+        "exclusions": [item._asdict() for item in study.exclusions],
+    }

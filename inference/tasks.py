@@ -62,6 +62,11 @@ def fingerprint(*parts: object) -> str:
     return digest.hexdigest()[:32]
 
 
+def run_id(values: np.ndarray) -> str:
+    """Names a result in run.json and in its report."""
+    return hashlib.sha256(values.tobytes()).hexdigest()[:10]
+
+
 class _OneBlasThread:
     """Tasks already fill the cores; BLAS's own threads beside them made small work 7 times slower.
 

@@ -7,6 +7,7 @@ from scipy import stats
 from studies import averaged, equicorrelated, found, table
 
 from neurolocus.inference import InputError, JointSettings, Study, fit_joint
+from neurolocus.inference.confounds import is_categorical
 from neurolocus.inference.prepared import Prepared
 from neurolocus.inference.quality import screen
 
@@ -127,6 +128,12 @@ def test_confounds_that_determine_the_group_are_refused():
     x, groups, confounds = confounded(np.random.default_rng(0), 40, 2)
     with pytest.raises(InputError, match="determine the group"):
         fit_joint(Study(x, groups, confounds=confounds.assign(site=groups + " clinic")))
+
+
+def test_a_composite_score_is_an_amount_and_a_numbered_site_is_not():
+    names = ["memory_composite", "percent_error", "SITE_ID", "study_centre", "scansite"]
+    found = [is_categorical(pd.Series([3, 5, 8, 13], name=name)) for name in names]
+    assert found == [False, False, True, True, True]
 
 
 def test_a_site_with_one_subject_is_named_and_left_out():

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurolocus.app.cli import main
-from neurolocus.inference import InputError, load_result
+from neurolocus.inference import InputError, StudyFiles, load_result, load_study
 from neurolocus.inference.io.bids import find_runs, read_timing
 from neurolocus.inference.io.events import read_events, read_run_confounds
 from neurolocus.inference.multilevel.run_design import chosen_confounds
@@ -239,6 +239,10 @@ def test_real_trees_and_confounds_are_understood(reference, tmp_path):
     raw = find_runs(bids / "ds003", None, None, None)
     assert len(raw.runs) == 13 and read_timing(raw.runs[0].sidecars) == {"tr": 2}
     assert set(read_events(raw.runs[0].events)["trial_type"]) == {"word", "pseudoword"}
+    with pytest.raises(InputError, match="raw runs would give a wrong map"):
+        load_study(StudyFiles(bids=str(bids / "ds003")))
+    vouched = StudyFiles(bids=str(bids / "ds003"), derivatives=str(bids / "ds003"))
+    assert len(load_study(vouched).images) == 13
     with pytest.raises(InputError, match=r"has no events\.tsv"):
         find_runs(bids / "ds000001-fmriprep", None, None, None)
     shutil.copy(raw.runs[0].events[0], tmp_path / "task-balloonanalogrisktask_events.tsv")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import panel as pn
 
-from neurolocus.app.components import PLAIN, Slider, row, select
+from neurolocus.app.components import PLAIN, Checkbox, Slider, row, select
 from neurolocus.inference.multilevel.exploring import fewest_subjects
 from neurolocus.inference.multilevel.result import MultilevelResult
 from neurolocus.inference.multilevel.settings import MultilevelSettings
@@ -36,7 +36,7 @@ class ActivationControls:
         self.choices = {
             "term": select(_DECLARED.term.label, []),
             "estimator": select(_DECLARED.estimator.label, ESTIMATORS),
-            "shrink": pn.widgets.Checkbox(label=_DECLARED.shrink.label, **PLAIN),
+            "shrink": Checkbox(title=_DECLARED.shrink.label),
             "fdr": select("False discoveries", []),
             "direction": select(_DECLARED.direction.label, DIRECTIONS),
         }

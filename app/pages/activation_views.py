@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurolocus.app.components import Table, Text, figure_pane, select
+from neurolocus.app.pages.drawn import Drawn
 from neurolocus.inference.multilevel.exploring import Look, tightening, voxel_at
 from neurolocus.inference.multilevel.result import MultilevelResult
 from neurolocus.viewers.activation import PER_PAGE, GlassBrain, SideBySide, group_colours
@@ -47,11 +48,7 @@ class ActivationViews:
             "own_kind": self.kind,
             "own_page": self.page,
         }
-        self._drawn: dict[str, tuple[object, ...]] = {}
-
-    def _changed(self, view: str, *key: object) -> bool:
-        before, self._drawn[view] = self._drawn.get(view), key
-        return before != key
+        self._changed = Drawn().changed
 
     def show(self, whole: MultilevelResult, look: Look) -> None:
         """`look` may be of only the first of `whole`'s subjects."""

@@ -11,14 +11,16 @@ import panel as pn
 
 from neurolocus.app.components import (
     PLAIN,
+    Checkbox,
     Status,
     Text,
     Upload,
     column,
+    prevalence_field,
     row,
     select,
-    typed_number,
     typed_path,
+    typed_prevalence,
 )
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.present_parts import File, FullScreen, ReportView, exported, sheet_content
@@ -80,10 +82,8 @@ class PresentPage:
         )
         self._wording: dict[str, tuple[str, str]] = {}
         self.method.param.watch(self._swap_wording, "value")
-        self.prevalence = pn.widgets.TextInput(
-            label="Patients per 100 tested", placeholder="As in the result", **PLAIN
-        )
-        self.subject_ids = pn.widgets.Checkbox(label=declared.subject_ids.label, **PLAIN)
+        self.prevalence = prevalence_field(placeholder="As in the result")
+        self.subject_ids = Checkbox(title=declared.subject_ids.label)
         self.check = self.status.button("Run checks", self._go_to_checks)
         self.path = pn.widgets.TextInput(label="New subject’s table or folder", **PLAIN)
         self.path.param.watch(lambda _: self.status.attempt(self._open_typed), "enter_pressed")
@@ -180,12 +180,9 @@ class PresentPage:
             self.status.say("", "Waiting", "for the fit and its test on held-out subjects.")
 
     def _settings(self) -> ReportSettings:
-        per_100 = None if self.prevalence.disabled else typed_number(self.prevalence)
-        if per_100 is not None and not 0 < per_100 < 100:
-            raise InputError(f"{self.prevalence.label} must be above 0 and under 100.")
         return ReportSettings(
             title=self.title.value.strip(), measure=self.measure.value.strip(),
-            prevalence=per_100 and per_100 / 100, subject_ids=self.subject_ids.value,
+            prevalence=typed_prevalence(self.prevalence), subject_ids=self.subject_ids.value,
         )  # fmt: skip
 
     def _write(self, result: Any) -> None:

@@ -8,7 +8,18 @@ import pandas as pd
 import panel as pn
 import param
 
-from neurolocus.app.components import PLAIN, Status, Table, Text, column, row, time_left
+from neurolocus.app.components import (
+    PLAIN,
+    Checkbox,
+    Status,
+    Table,
+    Text,
+    column,
+    prevalence_field,
+    row,
+    time_left,
+    typed_prevalence,
+)
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.validate_views import CheckViews, history_rows
 from neurolocus.app.saving import save_current, with_test_set
@@ -66,11 +77,9 @@ class ValidatePage:
         options = options.replace(permutations=options.permutations or USUAL_PERMUTATIONS)
         self.options = {name: _widget(options, name) for name in options.declared()}
         self.options["leave_site_out"].disabled = site_column(opened.study) is None
-        prevalence = self.workspace.settings.prevalence
-        self.prevalence = pn.widgets.TextInput(
-            label="Patients, % of those tested", placeholder="As in the study",
-            value=f"{100 * prevalence:g}" if prevalence else "", disabled=opened.study.case is None,
-            **PLAIN,
+        self.prevalence = prevalence_field(
+            self.workspace.settings.prevalence, placeholder="As in the study",
+            disabled=opened.study.case is None,
         )  # fmt: skip
         self.advice, self.lock_note, self.count = (
             Text(css_classes=["hint"]),
@@ -141,11 +150,9 @@ class ValidatePage:
         )
 
     def _ask(self) -> None:
-        typed = self.prevalence.value.strip(" %").replace(",", ".")
-        if typed and not (typed.replace(".", "", 1).isdecimal() and 0 < float(typed) < 100):
-            raise InputError(f"The share of patients must be between 0 and 100, not '{typed}'.")
+        prevalence = typed_prevalence(self.prevalence)
         self._cancel()
-        self.workspace.tune(prevalence=float(typed) / 100 if typed else None)
+        self.workspace.tune(prevalence=prevalence)
         self._wanted = True
         self._poll_soon()
 
@@ -184,7 +191,7 @@ class ValidatePage:
 
     def _start(self) -> None:
         workspace, self._wanted = self.workspace, False
-        options = ValidationSettings(**{name: _value(w) for name, w in self.options.items()})
+        options = ValidationSettings(**{name: w.value for name, w in self.options.items()})
         self._key, self._taken = workspace.checks_key, None
         steps = _all_checks(
             workspace.opened.study, workspace.result, options, self.frame.executor, self._done
@@ -264,15 +271,9 @@ class ValidatePage:
             self._draw()
 
 
-def _value(widget: Any) -> int | bool:
-    return bool(widget.value) if isinstance(widget.value, list) else widget.value
-
-
 def _widget(options: ValidationSettings, name: str) -> Any:
     setting, value = options.param[name], getattr(options, name)
     if isinstance(setting, param.Boolean):
-        # A lone Checkbox ignores a click on its words, and has no name for a screen reader.
-        ticked = [setting.label] * value
-        return pn.widgets.CheckBoxGroup(options=[setting.label], value=ticked, **PLAIN)
+        return Checkbox(title=setting.label, value=value)
     start, end = setting.bounds
     return pn.widgets.IntInput(label=setting.label, value=value, start=start, end=end, **PLAIN)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import panel as pn
 
-from neurolocus.app.components import PLAIN, Slider, column, row, select, typed_number
+from neurolocus.app.components import PLAIN, Checkbox, Slider, column, row, select, typed_number
 from neurolocus.app.pages.analysis import AnalysisPage, Steps
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.voxels_views import VoxelViews
@@ -53,7 +53,7 @@ class VoxelsPage(AnalysisPage):
             name: pn.widgets.TextInput(label=declared[name].label, placeholder="Not set", **PLAIN)
             for name in ("variance", "mask_threshold")
         }
-        self.exact = pn.widgets.Checkbox(label=declared.exact.label, **PLAIN)
+        self.exact = Checkbox(title=declared.exact.label)
         start, end = declared.fdr.softbounds
         self.fdr = Slider(
             title=declared.fdr.label,

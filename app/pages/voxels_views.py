@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from neurolocus.app.components import Table, Text, figure_pane, placeholder, select
+from neurolocus.app.pages.drawn import Drawn
 from neurolocus.inference.errors import counted
 from neurolocus.inference.voxelwise.result import VoxelwiseResult
 from neurolocus.viewers.link import Link
@@ -41,11 +40,7 @@ class VoxelViews:
             "criteria": figure_pane(self.criteria),
             **self.texts,
         }
-        self._drawn: dict[str, object] = {}
-
-    def _changed(self, view: str, *key: object) -> bool:
-        before, self._drawn[view] = self._drawn.get(view), key
-        return before != key
+        self._changed = Drawn().changed
 
     def show(self, result: VoxelwiseResult, running: bool) -> None:
         region, j = divmod(max(self.link.cell, 0), result.covariates.shape[1])
@@ -61,13 +56,7 @@ class VoxelViews:
         if self.slices and self._changed("map", j, bool(result.finished[region]), running):
             self._show_map(self.slices, result, j)
         if self.slices and self._changed("cursor", region, j):
-            voxel = result.layout.voxels[result.layout.part(region)][
-                result.arrays["peak"][region, j]
-            ]
-            point = np.append(np.unravel_index(voxel, result.layout.shape), 1)
-            self.slices.look_at(
-                region, (result.layout.affine @ point)[:3], result.covariates.shape[1]
-            )
+            self.slices.look_at(region, result.peak_point(region, j), result.covariates.shape[1])
         self._show_values(result, region, j)
         parts, names = result.components, result.layout.regions
         count = parts["components"].to_numpy()

@@ -1,6 +1,5 @@
 """A joint result as a folder."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -83,7 +82,7 @@ def _tree(result: JointResult, folder: Path) -> xr.DataTree:
 def _run_record(result: JointResult, folder: Path) -> dict[str, Any]:
     study = result.study
     return {
-        "id": hashlib.sha256(result.posterior.log_density.tobytes()).hexdigest()[:10],
+        "id": result.run_id,
         "simulated": study.simulated,
         "seed": result.settings.seed,
         "settings": result.settings.values(),

@@ -7,27 +7,22 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from neurolocus.inference.io.config import Config, absolute, relative
+from neurolocus.inference.io.config import Config
 from neurolocus.inference.io.folders import (
-    array_dataset,
-    json_dataset,
     stored_arrays,
     stored_json,
     write_result,
 )
 from neurolocus.inference.io.images import Space, write_image
+from neurolocus.inference.io.origins import origin_record, stored_origin, with_origin
 from neurolocus.inference.io.study_store import (
-    atlas_parts,
-    input_hashes,
-    resolved_hashes,
-    stored_atlas,
     stored_study,
     study_dataset,
 )
 from neurolocus.inference.multilevel.group_design import GroupDesign
 from neurolocus.inference.multilevel.result import MAP_KINDS, MultilevelResult
 from neurolocus.inference.multilevel.settings import MultilevelSettings
-from neurolocus.inference.settings import QualitySettings, StudyFiles
+from neurolocus.inference.settings import StudyFiles
 from neurolocus.inference.study import Study
 
 
@@ -68,44 +63,23 @@ def saved_joint_study(result: MultilevelResult, folder: Path) -> Study:
 
 def save(result: MultilevelResult, folder: Path, overwrite: bool) -> None:
     design, space = result.design, result.space
-    atlas_about, atlas_arrays = atlas_parts(result.atlas)
-    hashes = input_hashes(result.hashes, folder)
-    about = {
-        "about": result.about,
-        "settings": result.settings.values(),
-        "quality": result.quality.values(),
-        "files": result.files and relative(result.files, folder).values(),
-        "hashes": hashes,
+    arrays = result.arrays | {"design": design.matrix, "codes": design.codes}
+    own = {
         "shape": space.shape,
         "affine": space.affine.tolist(),
         "design": {"columns": design.columns, "meanings": design.meanings},
-        "atlas": atlas_about,
         "run": {"prior_variance": result.prior_variance, "seconds": result.seconds},
     }
-    groups = {
-        "arrays": array_dataset(result.arrays | {"design": design.matrix, "codes": design.codes}),
-        "atlas": xr.Dataset(atlas_arrays),
-        "about": json_dataset(about),
-    }
+    groups = with_origin(result, folder, arrays, own)
     groups |= {"by_region": study_dataset(result.by_region, folder)} if result.by_region else {}
-    record: dict[str, object] = {
-        "id": result.run_id,
-        "simulated": result.about["simulated"],
+    record = origin_record(result, folder) | {
         "seed": None,
         "settings": result.settings.values() | {"direction": result.direction},
-        "quality": result.quality.values(),
         "effect": design.effect,
         "design": design.columns,
-        **{
-            key: result.about[key] for key in ("contrast", "tr", "confounds") if key in result.about
-        },
-        "seconds": result.seconds,
         "convergence": {"converged": result.converged},
-        "notes": result.about["join_lines"] + result.notes,
-        "join": result.about["join"],
-        "exclusions": result.about["exclusions"],
-        "inputs": hashes,
     }
+    record |= {n: result.about[n] for n in ("contrast", "tr", "confounds") if n in result.about}
     maps = {f"{kind}.nii.gz": partial(_write_map, result, kind) for kind in MAP_KINDS}
     if "variances" in result.arrays:
         maps = {"subject_t.nii.gz": partial(_write_t, result)} | maps
@@ -123,18 +97,13 @@ def save(result: MultilevelResult, folder: Path, overwrite: bool) -> None:
 def load(tree: xr.DataTree, folder: Path) -> MultilevelResult:
     about, arrays = stored_json(tree, "about"), stored_arrays(tree, "arrays")
     names = {name: tuple(values) for name, values in about["design"].items()}
+    regional = "by_region" in tree.children
     return MultilevelResult(
         MultilevelSettings(**about["settings"]),
         Space(tuple(about["shape"]), np.array(about["affine"]), "the result"),
         GroupDesign(arrays.pop("design"), arrays.pop("codes"), **names),
         arrays,
-        about["about"],
-        stored_atlas(about["atlas"], tree["atlas"].to_dataset()),
-        about["files"] and absolute(StudyFiles(**about["files"]), folder),
-        QualitySettings(**about["quality"]),
-        resolved_hashes(about["hashes"], folder),
-        stored_study(tree["by_region"].to_dataset(), folder)
-        if "by_region" in tree.children
-        else None,
+        by_region=stored_study(tree["by_region"].to_dataset(), folder) if regional else None,
+        **stored_origin(tree, about, folder),
         **about["run"],
     )

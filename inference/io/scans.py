@@ -42,8 +42,13 @@ def _by_subject(subjects: Sequence[str], sources: Sequence[object]) -> pd.Series
 def scans_of_bids(files: StudyFiles) -> Scans:
     derivatives = Path(files.derivatives) if files.derivatives else None
     tree = find_runs(Path(files.bids), files.task, files.space, derivatives)
+    if not (tree.preprocessed or tree.space or derivatives):
+        raise InputError(
+            f"{files.bids} has no fMRIPrep output, and raw runs would give a wrong map. Preprocess "
+            "them first. If these files are preprocessed, give the folder to --derivatives too."
+        )
     notes = [] if tree.preprocessed else [
-        "No fMRIPrep output was found, so the tree's own runs were taken as already preprocessed."
+        "The runs are not fMRIPrep's, and were taken as already preprocessed."
     ]  # fmt: skip
     images = _by_subject([run.subject for run in tree.runs], [_bold_run(run) for run in tree.runs])
     return Scans(images, notes, tree.space.startswith(("MNI152", "MNI305", "MNIColin")))

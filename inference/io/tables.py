@@ -165,7 +165,9 @@ def _sheet_rows(path: Path, expected: set[str]) -> list[Row]:
     try:
         with CalamineWorkbook.from_path(existing(path, MOST_WORKBOOK_BYTES)) as book:
             grids = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for name in book.sheet_names
             }
     except (CalamineError, zipfile.BadZipFile) as error:

@@ -1,6 +1,5 @@
 """A voxel-wise result as a folder."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from functools import partial
@@ -10,22 +9,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from neurolocus.inference.io.config import Config, absolute, relative
+from neurolocus.inference.io.config import Config
 from neurolocus.inference.io.folders import (
-    array_dataset,
-    json_dataset,
     stored_arrays,
     stored_json,
     write_result,
 )
 from neurolocus.inference.io.images import write_image
-from neurolocus.inference.io.study_store import (
-    atlas_parts,
-    input_hashes,
-    resolved_hashes,
-    stored_atlas,
-)
-from neurolocus.inference.settings import QualitySettings, StudyFiles
+from neurolocus.inference.io.origins import origin_record, stored_origin, with_origin
+from neurolocus.inference.settings import StudyFiles
 from neurolocus.inference.voxelwise.result import VoxelwiseResult
 from neurolocus.inference.voxelwise.settings import VoxelwiseSettings
 from neurolocus.inference.voxelwise.voxels import Layout
@@ -50,45 +42,21 @@ def _write_map(result: VoxelwiseResult, covariate: str, kind: str, path: Path) -
 
 def save(result: VoxelwiseResult, folder: Path, overwrite: bool) -> None:
     layout, stems = result.layout, file_stems(result.covariates.columns)
-    atlas_about, atlas_arrays = atlas_parts(result.atlas)
     arrays = result.arrays | {"bounds": layout.bounds, "voxels": layout.voxels}
-    hashes = input_hashes(result.hashes, folder)
-    about = {
-        "about": result.about,
-        "settings": result.settings.values(),
-        "quality": result.quality.values(),
-        "files": result.files and relative(result.files, folder).values(),
-        "hashes": hashes,
+    own = {
         "regions": layout.regions,
         "shape": layout.shape,
         "affine": None if layout.affine is None else layout.affine.tolist(),
         "covariates": result.covariates.to_dict("split"),
-        "atlas": atlas_about,
         "run": {"g": result.g, "exact": result.exact, "seconds": result.seconds},
     }
-    groups = {
-        "arrays": array_dataset(arrays),
-        "atlas": xr.Dataset(atlas_arrays),
-        "about": json_dataset(about),
-    }
-    mcse = result.arrays["mcse"][result.finished]
-    record = {
-        "id": hashlib.sha256(result.arrays["pip"].tobytes()).hexdigest()[:10],
-        "simulated": result.about["simulated"],
+    groups = with_origin(result, folder, arrays, own)
+    mcse = result.arrays["mcse"][result.finished].max(initial=0)
+    used = {"g": result.g, "operator": result.settings.operator_used}
+    record = origin_record(result, folder) | {
         "seed": result.settings.seed,
-        "settings": result.settings.values()
-        | {"g": result.g, "operator": result.settings.operator_used},
-        "quality": result.quality.values(),
-        "seconds": result.seconds,
-        "convergence": {
-            "converged": result.converged,
-            "exact": result.exact,
-            "mcse": mcse.max(initial=0),
-        },
-        "notes": result.about["join_lines"] + result.notes,
-        "join": result.about["join"],
-        "exclusions": result.about["exclusions"],
-        "inputs": hashes,
+        "settings": result.settings.values() | used,
+        "convergence": {"converged": result.converged, "exact": result.exact, "mcse": mcse},
         "maps": stems if result.has_maps else {},
     }
     maps = {
@@ -115,10 +83,6 @@ def load(tree: xr.DataTree, folder: Path) -> VoxelwiseResult:
         layout,
         pd.DataFrame(**about["covariates"]),
         arrays,
-        about["about"],
-        stored_atlas(about["atlas"], tree["atlas"].to_dataset()),
-        about["files"] and absolute(StudyFiles(**about["files"]), folder),
-        QualitySettings(**about["quality"]),
-        resolved_hashes(about["hashes"], folder),
+        **stored_origin(tree, about, folder),
         **about["run"],
     )

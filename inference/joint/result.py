@@ -17,6 +17,7 @@ from neurolocus.inference.joint.prediction import class_probabilities
 from neurolocus.inference.joint.settings import REPORTING, JointSettings
 from neurolocus.inference.selection import bayesian_fdr, cutoff
 from neurolocus.inference.study import Study
+from neurolocus.inference.tasks import run_id
 
 RHAT_LIMIT = 1.01
 CLEAR_Z = 3.0
@@ -45,6 +46,10 @@ class JointResult:
     @property
     def converged(self) -> bool:
         return self.ending == "converged"
+
+    @property
+    def run_id(self) -> str:
+        return run_id(self.posterior.log_density)
 
     @property
     def convergence(self) -> dict[str, Any]:

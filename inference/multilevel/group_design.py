@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neurolocus.inference.errors import InputError, counted, listing
-from neurolocus.inference.groups import unify_labels
+from neurolocus.inference.groups import indicators
 from neurolocus.inference.multilevel.settings import MultilevelSettings
 from neurolocus.inference.study import Study
 
@@ -114,12 +114,9 @@ def _covariates(study: Study, snps: list[str], coding: str) -> dict[str, tuple[n
         if column.dtype.kind in "fiub":
             columns[name] = (column.to_numpy(float), f"the change per unit of {name}")
             continue
-        labels = unify_labels(column)
-        first, *others = sorted(labels.unique(), key=str)
-        for level in others or [first]:
-            meaning = f"{name} {level} minus {name} {first}"
-            key = name if len(others) < 2 else f"{name}={level}"
-            columns[key] = ((labels == level).to_numpy(float), meaning)
+        first, others = indicators(name, column)
+        for key, (level, values) in others.items():
+            columns[key] = (values, f"{name} {level} minus {name} {first}")
     return columns
 
 

@@ -1,7 +1,6 @@
 """A multilevel analysis, as maps and tables."""
 
 import copy
-import hashlib
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ import pandas as pd
 from neurolocus.inference.atlas import Atlas, Volume
 from neurolocus.inference.errors import InputError, counted, listing
 from neurolocus.inference.io.images import Space
-from neurolocus.inference.join_report import join_lines, join_report
+from neurolocus.inference.join_report import study_facts
 from neurolocus.inference.multilevel import tables
 from neurolocus.inference.multilevel.calls import Evidence
 from neurolocus.inference.multilevel.group import GroupModel
@@ -21,6 +20,7 @@ from neurolocus.inference.multilevel.group_design import GroupDesign
 from neurolocus.inference.multilevel.settings import CLAIMS, SHRINKAGE_CLAIM, MultilevelSettings
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 from neurolocus.inference.study import Study
+from neurolocus.inference.tasks import run_id
 
 MAP_KINDS = ("mean", "sd", "lower", "upper", "tau", "ppm", "q", "called")
 NO_JOINT = "The joint model needs two groups and an atlas. Give --group and --atlas."
@@ -60,25 +60,10 @@ class MultilevelResult:
             )
         present = np.unique(arrays["region_of"])
         sizes = {"regions": int(np.sum(present < len(facts["regions"])))}
-        about = facts | {
-            "subjects": list(study.ids),
-            "groups": counted_study.group_names,
-            "simulated": study.simulated,
-            "join": join_report(counted_study) | sizes,
-            "join_lines": join_lines(counted_study, **sizes),
-            "exclusions": [item._asdict() for item in study.exclusions],
-        }
-        result = cls(
-            settings,
-            space,
-            design,
-            arrays,
-            about,
-            study.atlas,
-            study.files,
-            study.quality,
-            study.hashes,
-        )
+        about = facts | study_facts(counted_study, **sizes)
+        about |= {"subjects": list(study.ids), "groups": counted_study.group_names}
+        origin = (study.atlas, study.files, study.quality, study.hashes)
+        result = cls(settings, space, design, arrays, about, *origin)
         if study.groups is not None and study.atlas:
             result = replace(result, by_region=result._summarised(study))
         return result
@@ -126,7 +111,7 @@ class MultilevelResult:
 
     @property
     def run_id(self) -> str:
-        return hashlib.sha256(self.arrays["not_above"].tobytes()).hexdigest()[:10]
+        return run_id(self.arrays["not_above"])
 
     @property
     def direction(self) -> str:

@@ -10,7 +10,7 @@ from neurolocus.inference.confounds import Design as ConfoundDesign
 from neurolocus.inference.errors import InputError, listing
 from neurolocus.inference.genes import GeneSummaries
 from neurolocus.inference.genetics import allele_frequency, centred
-from neurolocus.inference.groups import unify_labels
+from neurolocus.inference.groups import indicators, unify_labels
 from neurolocus.inference.quality import screen
 from neurolocus.inference.study import Exclusion, Study
 
@@ -78,15 +78,12 @@ def _columns(study: Study) -> tuple[pd.DataFrame, int]:
         if column.dtype.kind in "fiub":
             columns[name] = column.to_numpy(float)
             continue
-        labels = unify_labels(column)
-        first, *others = sorted(labels.unique(), key=str)
-        if len(others) > len(labels) / 4:
+        if unify_labels(column).nunique() - 1 > len(column) / 4:
             raise InputError(f"The covariate '{name}' is text with too many different values.")
-        for level in others or [first]:
-            columns[name if len(others) < 2 else f"{name}={level}"] = (labels == level).to_numpy(
-                float
-            )
-        study.notes.append(f"Effects of {name} are those of {listing(others)} against '{first}'.")
+        first, others = indicators(name, column)
+        columns |= {key: values for key, (_, values) in others.items()}
+        levels = listing(level for level, _ in others.values())
+        study.notes.append(f"Effects of {name} are those of {levels} against '{first}'.")
     named = pd.DataFrame(columns, study.features.index)
     if not np.isfinite(named.to_numpy(float)).all():
         raise InputError("A covariate has infinite values.")

@@ -10,9 +10,10 @@ from scipy.special import stdtrit
 
 from neurolocus.inference.atlas import Atlas, Volume
 from neurolocus.inference.errors import InputError, counted, listing
-from neurolocus.inference.join_report import join_lines, join_report
+from neurolocus.inference.join_report import study_facts
 from neurolocus.inference.settings import QualitySettings, StudyFiles
 from neurolocus.inference.study import Study
+from neurolocus.inference.tasks import run_id
 from neurolocus.inference.voxelwise.design import Design
 from neurolocus.inference.voxelwise.settings import VoxelwiseSettings
 from neurolocus.inference.voxelwise.voxels import Layout
@@ -48,30 +49,20 @@ class VoxelwiseResult:
             "regions": len(layout.regions),
             "snps": int(study.snp_names.isin(design.values).sum()),
         }
-        about = {
+        about = study_facts(study, **sizes) | {
             "residual_df": design.residual_df,
-            "simulated": study.simulated,
-            "join": join_report(study) | sizes,
-            "join_lines": join_lines(study, **sizes),
-            "exclusions": [item._asdict() for item in study.exclusions],
             "alleles": {name: alleles[name] for name in design.values if alleles.get(name)},
         }
-        values = design.values.set_axis(study.ids)
-        return cls(
-            settings,
-            layout,
-            values,
-            arrays,
-            about,
-            study.atlas,
-            study.files,
-            study.quality,
-            study.hashes,
-        )
+        origin = (study.atlas, study.files, study.quality, study.hashes)
+        return cls(settings, layout, design.values.set_axis(study.ids), arrays, about, *origin)
 
     def select(self, fdr: float) -> "VoxelwiseResult":
         """The same analysis, called at another false discovery rate."""
         return replace(self, settings=self.settings.replace(fdr=fdr))
+
+    @property
+    def run_id(self) -> str:
+        return run_id(self.arrays["pip"])
 
     @property
     def has_maps(self) -> bool:
@@ -88,6 +79,12 @@ class VoxelwiseResult:
 
     def _by_region(self, reduce: np.ufunc, values: np.ndarray) -> np.ndarray:
         return reduce.reduceat(values, self.layout.bounds[:-1], axis=1).T
+
+    def peak_point(self, region: int, covariate: int) -> np.ndarray:
+        """A covariate's strongest voxel in a region, in mm."""
+        layout = self.layout
+        voxel = layout.voxels[layout.part(region)][self.arrays["peak"][region, covariate]]
+        return (layout.affine @ np.append(np.unravel_index(voxel, layout.shape), 1))[:3]
 
     def voxels_called(self, fdr: float) -> np.ndarray:
         """Regions by covariates."""

@@ -96,6 +96,5 @@ def read_voxels(
     names = study.atlas.regions.set_index("index")["name"]
     study.exclusions += [Exclusion("region", n, "no usable voxel") for n in names.drop(present)]
     bounds, shape = np.append(0, np.cumsum(sizes)), first.values.shape
-    return Layout(names[present].tolist(), bounds, voxels[usable], shape, first.affine), values[
-        :, usable
-    ]
+    layout = Layout(names[present].tolist(), bounds, voxels[usable], shape, first.affine)
+    return layout, values[:, usable]

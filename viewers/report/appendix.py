@@ -1,14 +1,11 @@
 """The parts of the technical appendix that every analysis has. None passes on an ID or a path."""
 
 import copy
-import hashlib
 import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from neurolocus.inference.atlas import Atlas
 from neurolocus.inference.confounds import is_categorical
@@ -53,11 +50,6 @@ _SAFE_NOTE = re.compile(
     r"|Left out [\d,]+ voxels? that some images lack\."
     r"|No SNP passed quality control, so regions are analysed alone\."
 )
-
-
-def run_id(values: np.ndarray) -> str:
-    """As in run.json."""
-    return hashlib.sha256(values.tobytes()).hexdigest()[:10]
 
 
 def atlas_name(atlas: Atlas) -> str:

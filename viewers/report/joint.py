@@ -233,7 +233,7 @@ def joint_account(
     between = joined([group.among for group in reversed(found.groups)], 3)
     personal = () if settings.subject_ids else ("predictions",)
     account = Account(
-        run=appendix.run_id(result.posterior.log_density),
+        run=result.run_id,
         simulated=study.simulated,
         question=f"Where does {measure or 'the brain'} differ between {between}?",
         cohort=cohort_line(

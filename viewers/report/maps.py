@@ -28,10 +28,6 @@ class Overlay(NamedTuple):
         return brains.map_paint(next(volumes), next(volumes), scale)
 
 
-def point_of(voxel: int, shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
-    return (affine @ np.append(np.unravel_index(voxel, shape), 1))[:3]
-
-
 def add_maps(
     account: Account, whole: Overlay, leading: Sequence[tuple[np.ndarray, Overlay | brains.Paint]],
     atlas: Atlas | None, meaning: str, scale_title: str,

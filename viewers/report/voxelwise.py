@@ -23,7 +23,7 @@ from neurolocus.viewers.report.account import (
     Finding,
     tables_of,
 )
-from neurolocus.viewers.report.maps import PALE, SOLID, Overlay, add_maps, point_of
+from neurolocus.viewers.report.maps import PALE, SOLID, Overlay, add_maps
 from neurolocus.viewers.report.phrases import (
     FALSE_ALARMS,
     NOTHING,
@@ -193,10 +193,8 @@ def _overlay(result: VoxelwiseResult, links: list[Association]) -> Overlay:
 
 def _add_brains(account: Account, result: VoxelwiseResult, links: list[Association]) -> None:
     layout, leading = result.layout, []
-    assert layout.affine is not None
     for link in links[:MOST_FINDINGS]:
-        peak = result.arrays["peak"][link.region, link.covariate]
-        point = point_of(layout.voxels[layout.part(link.region)][peak], layout.shape, layout.affine)
+        point = result.peak_point(link.region, link.covariate)
         if result.atlas and _is_widespread(_t(result, link.region, link.covariate)):
             (row,) = result.atlas.locate([layout.regions[link.region]])
             point = brains.region_point(result.atlas, row)
@@ -243,7 +241,7 @@ def voxelwise_account(result: VoxelwiseResult, settings: ReportSettings) -> Acco
         [*named[:3], *["other factors"] * (len(named) > 3), *["genetic variants"] * bool(variants)]
     )
     account = Account(
-        run=appendix.run_id(result.arrays["pip"]),
+        run=result.run_id,
         simulated=result.about["simulated"],
         question=f"Where is {measure or 'the brain'} linked to {asked}?",
         cohort=cohort_line(

@@ -1,6 +1,5 @@
 """The normal tail, in a form that lets loops vectorise."""
 
-
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
