@@ -44,7 +44,9 @@ class Controls:
         settings = workspace.settings
         as_opened = {name: getattr(settings, name) for name in PRESETS["paper-study"]}
         self.models = MODELS | {AS_OPENED: as_opened}
-        self.model = select("", list(self.models), value=self._model_name())
+        self.model = select(
+            "Model", list(self.models), value=self._model_name(), css_classes=["bare"]
+        )
         self.model.param.watch(lambda event: self._tune(**self.models[event.new]), "value")
         for name, slider in self.priors.items():
             slider.param.watch(lambda event, name=name: self._tune(**{name: event.new}), "value")

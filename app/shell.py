@@ -9,6 +9,7 @@ import panel as pn
 from bokeh.models import Spacer
 
 from neurolocus.app.components import Navigation, Text
+from neurolocus.app.model_index import ModelIndex
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.state import METHOD_OF_PAGE, Workspace
 from neurolocus.app.tabs import Tabs
@@ -51,6 +52,10 @@ def _slot_names(html: str) -> list[str]:
 
 
 class _Template(pn.Template):
+    def __repr__(self) -> str:
+        # Panel describes every slot again as it adds each one.
+        return "NeuroLocus"
+
     def server_doc(self, doc: Any = None, *arguments: Any, **options: Any) -> Any:
         # Bokeh would otherwise walk every model again for each of some forty roots.
         with doc.models.freeze():
@@ -62,6 +67,7 @@ class Shell:
 
     def __init__(self, tabs: Tabs, executor: Executor) -> None:
         self.document, self.link = pn.state.curdoc, Link(name="link")
+        ModelIndex(self.document)
         earlier = pn.state.session_args.get("tab", [b""])[0].decode(errors="replace")
         self.tabs, (self.name, self.workspace) = tabs, tabs.begin(earlier)
         html = "".join(asset_text(f"pages/{page}.html") for page in PAGES)

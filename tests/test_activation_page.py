@@ -70,6 +70,6 @@ def test_thresholds_voxels_and_subjects_lead_on_to_the_joint_model(tmp_path):
 
         page.get_by_role("button", name="Study", exact=True).click()
         page.get_by_label("Folder on this computer").fill(str(tmp_path / "result-1"))
-        page.get_by_role("button", name="Open folder").click()
+        page.locator("#study").get_by_role("button", name="Open folder").click()
         status.filter(has_text="For patient minus control").filter(has_text="−0.5%").wait_for()
         assert not tab.problems

@@ -67,6 +67,7 @@ def test_a_slider_changes_all_four_views_and_a_long_run_stops(open_tab, demo_url
     tab = open_tab(demo_url)
     tab.settle()
     before = {name: tab.data(name, column) for name, column in VIEWS.items()}
+    assert len(before["classified"]) == 210
     image = tab.data("slices_images", "image")
     tab.slide("Pull of neighbours", 0.5)
     tab.page.get_by_text("5 selected").wait_for()

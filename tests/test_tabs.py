@@ -161,7 +161,7 @@ def test_a_path_outside_the_data_folder_is_refused(browser, url, home, tmp_path)
     page.get_by_role("button", name="Study", exact=True).click()
     for typed in (tmp_path / "private", home / "link", home / ".." / tmp_path.name):
         page.get_by_label("Folder on this computer").fill(str(typed))
-        page.get_by_role("button", name="Open folder").click()
+        page.locator("#study").get_by_role("button", name="Open folder").click()
         status.filter(has_text=f"{typed} is outside the data folders").wait_for()
     config = (tmp_path / "private" / "study.toml").read_text()
     config = config.replace('"features.csv"', f'"{tmp_path / "private" / "features.csv"}"')

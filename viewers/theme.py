@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from bokeh.models import ColumnDataSource, HoverTool, Range1d
+from bokeh.models import ColumnDataSource, CustomJS, HoverTool, Range1d
 from bokeh.palettes import Viridis256
 from bokeh.plotting import figure
 
@@ -13,6 +13,8 @@ INK, MUTED, FAINT, RULE = "#1c2733", "#5d6b7a", "#aab4bf", "#e6eaee"
 ACCENT, NIGHT = "#0b7a75", "#0d1319"
 POSITIVE, NEGATIVE = "#3b4856", "#cc79a7"
 PROBABILITY = Viridis256
+# Bokeh makes each canvas a stop for the Tab key, though no key does anything there.
+_NO_TAB_STOP = 'Bokeh.index.find_one(cb_obj)?.canvas_view.events_el.removeAttribute("tabindex")'
 _BETWEEN = ("#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a6a00", "#6a51a3", "#444444")
 
 
@@ -51,6 +53,7 @@ def plot(
         y_axis_type=None if y_label is None else "linear",
         **defaults | options,
     )  # fmt: skip
+    made.js_on_change("inner_width", CustomJS(code=_NO_TAB_STOP))
     for axes, label in ((made.xaxis, x_label), (made.yaxis, y_label)):
         for axis in axes:
             axis.update(

@@ -110,7 +110,7 @@ class ActivationPage(AnalysisPage):
     def _wake(self) -> None:
         if not self._waking:
             self._waking = True
-            self.frame.document.add_timeout_callback(self._tick, POLL_MS)
+            self.frame.after(POLL_MS, self._tick)
 
     def _tick(self) -> None:
         """One look is worked out at a time, so a drag skips the settings that it has passed."""

@@ -25,14 +25,15 @@ class ActivationViews:
         self.glass, self.subjects, self.responses = GlassBrain(link), SideBySide(), Responses()
         self.estimates, self.density, self.tightening = SubjectEstimates(), Density(), Tightening()
         self.peaks, self.regions = (Table(picks="voxel", css_classes=["cells"]) for _ in range(2))
-        self.colour = select("", list(COLOURS), css_classes=["small", "night"])
+        self.colour = select("Colour of voxels", list(COLOURS), css_classes=["small", "night"])
         kinds = OWN_MAPS if "variances" in result.arrays else {"Effects": "effect"}
         total = len(result.subjects)
         pages = {
             f"{at + 1} to {min(at + PER_PAGE, total)}": at // PER_PAGE
             for at in range(0, total, PER_PAGE)
         }
-        self.kind, self.page = (select("", o, css_classes=["small"]) for o in (kinds, pages))
+        self.kind = select("Maps drawn", kinds, css_classes=["small"])
+        self.page = select("Subjects drawn", pages, css_classes=["small"])
         self.page.visible = len(pages) > 1
         self.texts = {name: Text() for name in _CAPTIONS}
         self.texts["activation_notes"] = Text(css_classes=["notes"])

@@ -37,10 +37,12 @@ class AnalysisPage(ABC):
         self.run: Run[Any] | None = None
         self.closed = self._begun = False
         self._arriving: Shown | None = None
-        self.path = pn.widgets.TextInput(placeholder="Study or result folder", **PLAIN)
+        self.path = pn.widgets.TextInput(
+            label="Study or result folder", placeholder="~/my-study", **PLAIN
+        )
         self.path.param.watch(lambda _: self.status.attempt(self._open_typed), "enter_pressed")
-        opening = self.status.button("Open", self._open_typed)
-        self.sources = (self.path, row(opening, self.status.button("Demo", self._open_demo)))
+        opening = self.status.button("Open folder", self._open_typed)
+        self.sources = (self.path, row(opening, self.status.button("Open demo", self._open_demo)))
         self.status.param.watch(lambda _: self.run and self.run.cancel(), "stops")
         for field in self.followed:
             self.link.on_change(field, self.on_link)
@@ -124,17 +126,18 @@ class AnalysisPage(ABC):
         done, latest = run.done, run.latest
         if done:
             self.run = None
-        with self.frame.building():
+        with pn.io.hold(self.frame.document):
             if latest:
                 source, self._arriving = self._arriving, None
                 self.shown = source or self.shown
                 self.keep(fitted=latest, choices={})
-                self.take(new=source is not None)
+                with self.frame.building():
+                    self.take(new=source is not None)
             if not done:
                 text = "The views fill in." if latest else "The first run also compiles."
                 share = round(run.progress.done, 2)
                 self.status.say("", "Working…", time_left(run.progress) + text, done=share)
-                self.frame.document.add_timeout_callback(lambda: self._poll(run), POLL_MS)
+                self.frame.after(POLL_MS, lambda: self._poll(run))
             elif run.error:
                 self.status.say("warn", "Cannot analyse.", explained(run.error))
             elif not latest:

@@ -11,6 +11,8 @@ from bokeh.document import Document
 from neurolocus.app.state import Workspace
 from neurolocus.viewers.link import Link
 
+RETRY_MS = 20
+
 
 class Frame(NamedTuple):
     workspace: Workspace
@@ -24,3 +26,15 @@ class Frame(NamedTuple):
         """Send new models to the browser in one message, once they are complete."""
         with pn.io.hold(self.document), self.document.models.freeze():
             yield
+
+    def after(self, milliseconds: int, work: Callable[[], None]) -> None:
+        """Panel drops what changes while the browser loads the page, so work waits that out."""
+
+        def due() -> None:
+            connected = self.document.session_context.session.connection_count
+            if connected and not self.workspace.on_screen:
+                self.after(RETRY_MS, work)
+            else:
+                work()
+
+        self.document.add_timeout_callback(due, milliseconds)

@@ -126,7 +126,7 @@ class ModelPage:
         self._due.update(due)
         if not self._waking:
             self._waking = True
-            self.document.add_timeout_callback(self._tick, POLL_MS)
+            self.frame.after(POLL_MS, self._tick)
 
     def _tick(self) -> None:
         if self._closed:

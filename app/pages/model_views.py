@@ -45,9 +45,13 @@ class LiveViews:
         self.regions = PagedTable(picks="region", cut="threshold", css_classes=["regions"])
         self.caption = Text()
         groups = {f"Only {level}": k for k, level in enumerate(study.group_names)}
-        self.group = select("", {"All groups": -1} | groups, css_classes=["small"])
-        self.extent = select("", {"Selected": False, "Whole brain": True}, css_classes=["small"])
-        self.compare = select("", COMPARISONS, css_classes=["small", "night"], visible=False)
+        self.group = select("Groups drawn", {"All groups": -1} | groups, css_classes=["small"])
+        self.extent = select(
+            "Regions drawn", {"Selected": False, "Whole brain": True}, css_classes=["small"]
+        )
+        self.compare = select(
+            "Run drawn", COMPARISONS, css_classes=["small", "night"], visible=False
+        )
         self._drawn: tuple[object, ...] = (None, None, None)
         radiological = CheckboxGroup(
             labels=["Radiological"], disabled=not study.atlas, margin=0, stylesheets=[STYLES]

@@ -130,7 +130,7 @@ class PresentPage:
         self._polling = not self._closed and (self.workspace.page == "present" or bool(self._jobs))
         if not self._polling:
             return
-        self.frame.document.add_timeout_callback(self._poll, POLL_MS)
+        self.frame.after(POLL_MS, self._poll)
         if self.workspace.busy:
             self.workspace.poll(unfinished=False)
         self.status.attempt(self._follow)

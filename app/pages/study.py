@@ -85,7 +85,7 @@ class StudyPage:
             self.status.button("Open folder", self._open_typed),
             Upload(on_files=self._receive, on_problem=self.status.refuse),
             button(
-                "Open the demo",
+                "Open demo",
                 on_click=lambda _: self._work(lambda _: open_demo(), self.workspace.open),
             ),
         ]
@@ -160,7 +160,7 @@ class StudyPage:
                 return
             if not run.done:
                 self.status.say("", "Reading…", done=round(job["done"], 2))
-                self.frame.document.add_timeout_callback(check, POLL_MS)
+                self.frame.after(POLL_MS, check)
             elif run.error:
                 self.status.refuse(explained(run.error))
             else:

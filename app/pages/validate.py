@@ -168,7 +168,7 @@ class ValidatePage:
     def _poll_soon(self) -> None:
         if not self._polling:
             self._polling = True
-            self.frame.document.add_timeout_callback(self._poll, POLL_MS)
+            self.frame.after(POLL_MS, self._poll)
 
     def _poll(self) -> None:
         self._polling, workspace = False, self.workspace

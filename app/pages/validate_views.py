@@ -23,6 +23,7 @@ class CheckViews:
         self.frame, self.data = frame, frame.workspace.data
         self.captions = {name: Text() for name in ("performance", "findings", "shuffles")}
         frame.fill({f"{name}_caption": text for name, text in self.captions.items()})
+        self._shown: list[pd.DataFrame] | None = None
         self._views: dict[str, Any] = {}
         self._drawn: dict[str, tuple[object, ...]] = {}
 
@@ -55,7 +56,9 @@ class CheckViews:
         return self._views[slot]
 
     def show(self, checks: Checks, cuts: dict[str, float]) -> None:
-        lines = check_lines(checks)
+        if self._shown is not None and [*map(id, self._shown)] == [*map(id, checks.values())]:
+            return
+        self._shown, lines = list(checks.values()), check_lines(checks)
         with self.frame.building():
             if view := self._view("performance", checks.get("metrics")):
                 view.show(checks["metrics"])

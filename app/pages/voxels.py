@@ -126,7 +126,7 @@ class VoxelsPage(AnalysisPage):
         self.fdr.value = self.link.fdr = settings.fdr
 
     def on_link(self, attr: str, old: Any, new: Any) -> None:
-        with self.frame.building():
+        with pn.io.hold(self.frame.document):
             self._draw()
             if attr == "fdr" and self.views and not self.run:
                 self.describe()

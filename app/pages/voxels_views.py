@@ -25,7 +25,7 @@ class VoxelViews:
         self.kept = RegionScatter("kept", "Components", "Share of variance")
         self.criteria = RegionScatter("criteria", "Components", "BIC, full minus averaged")
         self.colour = select(
-            "", COLOURS, value=result.about["residual_df"] < 1, css_classes=["small"]
+            "Colour of cells", COLOURS, value=result.about["residual_df"] < 1, css_classes=["small"]
         )
         self.texts = {name: Text() for name in ("cells_caption", "map_caption", "cell_caption")}
         self.texts["voxel_notes"] = Text(css_classes=["notes"])

@@ -2,6 +2,11 @@
 const NIGHT = [13, 19, 25]
 const OUTLINE = [124, 196, 184, 0, false]
 const NOTABLE_CHANGE = 0.1
+// The axis that each key moves the crosshair along, and by how many mm.
+const KEYS = {
+  ArrowLeft: [0, -2], ArrowRight: [0, 2], ArrowDown: [1, -2], ArrowUp: [1, 2],
+  PageDown: [2, -2], PageUp: [2, 2], Enter: [0, 0],
+}
 const viewers = new WeakMap()
 
 const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16))
@@ -241,20 +246,39 @@ class Viewer {
       if (this.caption() !== this.texts.data.text.at(-1)) this.drawMarks()
       return
     }
-    if (event) {
-      this.cursor = this.voxelAt(x, y) ?? this.cursor
-      this.hovered = null
-      const region = this.strongest().get(this.rowAt(this.cursor))
-      if (this.points) this.link.point = this.cursor.map((at, axis) => at + this.origin[axis])
-      else if (event !== "pan" && region !== undefined) this.select(region)
+    this.moveTo(event && (this.voxelAt(x, y) ?? this.cursor), event !== "pan")
+  }
+
+  moveTo(voxel, selects) {
+    if (voxel) {
+      Object.assign(this, {cursor: voxel, hovered: null})
+      const region = this.strongest().get(this.rowAt(voxel))
+      if (this.points) this.link.point = voxel.map((at, axis) => at + this.origin[axis])
+      else if (selects && region !== undefined) this.select(region)
     }
     this.followSelection()
     this.drawImages()
     this.drawMarks()
   }
+
+  takeKeys(element) {
+    const ariaLabel = "Slices. Arrow and page keys move, and Enter selects."
+    Object.assign(element, {tabIndex: 0, role: "application", ariaLabel})
+    element.onkeydown = (event) => {
+      if (!(event.key in KEYS)) return
+      event.preventDefault()
+      const [[axis, step], voxel] = [KEYS[event.key], [...this.cursor]]
+      const to = voxel[axis] + (axis === 0 && this.link.radiological ? -step : step)
+      voxel[axis] = Math.min(Math.max(to, 0), this.shape[axis] - 1)
+      this.moveTo(voxel, event.key === "Enter")
+    }
+  }
 }
 
 export default (args, cause) => {
   if (!viewers.has(args.images)) viewers.set(args.images, new Viewer(args))
-  viewers.get(args.images).handle(cause)
+  const viewer = viewers.get(args.images)
+  const view = "inner_width" in cause && Bokeh.index.find_one(cause)
+  if (view) viewer.takeKeys(view.el)
+  viewer.handle(cause)
 }
