@@ -70,6 +70,7 @@ class Shell:
         ModelIndex(self.document)
         earlier = pn.state.session_args.get("tab", [b""])[0].decode(errors="replace")
         self.tabs, (self.name, self.workspace) = tabs, tabs.begin(earlier)
+        self.workspace.on_screen = False
         html = "".join(asset_text(f"pages/{page}.html") for page in PAGES)
         html = asset_text("pages/shell.html").replace("<!-- pages -->", html)
         self.slots = {

@@ -103,7 +103,7 @@ class Workspace(param.Parameterized):
     page = param.String("model")
     others = param.Dict({}, doc="A `Shown` for each method besides the joint model.")
     last_method = param.String("joint", doc="The analysis that was last looked at.")
-    on_screen = param.Boolean(False, doc="Whether the browser has drawn its first screen.")
+    on_screen = param.Boolean(True, doc="False until a browser has drawn its first screen.")
 
     def __init__(self, opened: Opened, kept: Kept | None = None) -> None:
         super().__init__()
@@ -275,8 +275,11 @@ class Workspace(param.Parameterized):
             self._take(stored)
             self._start_held_out()
 
+    @param.depends("on_screen", watch=True)
     def _start_held_out(self) -> None:
-        """After the fit, so that the two never compete."""
+        """After the fit and the first screen, so that it never competes with them."""
+        if not (self.on_screen and self.result) or self.progress or "held_out" in self._runs:
+            return
         settings, folds, tried = self.settings, self._folds, self.history.find(self.settings)
 
         def steps() -> Steps[Classification]:

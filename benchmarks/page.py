@@ -91,7 +91,7 @@ def time_large_pages(browser: object) -> None:
                 (name, tab.page.locator(f"#{name.lower()} {part}").first)
                 for name, part in (
                     ("Study", "tbody tr"),
-                    ("Validate", "button"),
+                    ("Validate", "input"),
                     ("Present", "svg"),
                 )
             ]

@@ -145,7 +145,7 @@ class ModelPage:
                 self._show_status()
         finally:
             self._waking = False
-        if workspace.busy or (self._due and workspace.result):
+        if workspace.busy or not workspace.on_screen or (self._due and workspace.result):
             self._wake()
 
     def _draw(self) -> None:
