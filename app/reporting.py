@@ -1,32 +1,24 @@
 """The `report` command."""
 
-import gc
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from neurolocus.app import publishing
 from neurolocus.app.options import given
 from neurolocus.inference.errors import InputError
+from neurolocus.inference.io.results import is_result, load_result
+from neurolocus.inference.io.writing import write_text
 from neurolocus.inference.settings import StudyFiles
+from neurolocus.viewers.report.exports import export_all
+from neurolocus.viewers.report.html import file_html
 from neurolocus.viewers.report.settings import ReportSettings
 
 if TYPE_CHECKING:
     from neurolocus.inference.study import Study
 
 Show = Callable[[float], None]
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Nearly all that a report makes is modules, so looking for garbage only loses time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _new_person(result: Any, arguments: Namespace) -> "Study | None":
@@ -50,26 +42,18 @@ def _with_sensitivity(result: Any, show: Show) -> Any:
 
 def report_command(arguments: Namespace, show: Show) -> tuple[list[str], list[str]]:
     """Returns notes for standard error, and lines for standard output."""
-    with _without_collecting():
-        from neurolocus.app import publishing
-        from neurolocus.inference.io.results import is_result, load_result
-        from neurolocus.inference.io.writing import write_text
-        from neurolocus.viewers.report.exports import export_all
-        from neurolocus.viewers.report.html import file_html
-
-        settings, folder = ReportSettings(**given(arguments, ReportSettings)), arguments.export
-        publishing.check_report_path(arguments.out, arguments.overwrite)
-        if folder and (folder.is_file() or is_result(folder)):
-            raise InputError(f"{folder} is a file or a result. Name another folder for --export.")
-        result = load_result(arguments.result)
+    settings, folder = ReportSettings(**given(arguments, ReportSettings)), arguments.export
+    publishing.check_report_path(arguments.out, arguments.overwrite)
+    if folder and (folder.is_file() or is_result(folder)):
+        raise InputError(f"{folder} is a file or a result. Name another folder for --export.")
+    result = load_result(arguments.result)
     placing = given(arguments, StudyFiles)
     publishing.check_joint(result, {"--sensitivity": arguments.sensitivity, "A person": placing})
     person = _new_person(result, arguments)
     if arguments.sensitivity and "findings" not in result.checks:
         result = _with_sensitivity(result, show)
-    with _without_collecting():
-        account = publishing.account_of(result, settings, person)
-        page = file_html(account)
+    account = publishing.account_of(result, settings, person)
+    page = file_html(account)
     lines = [account.answer.sentence]
     lines += [f"{check.title} {check.text}" for check in account.checks if check.tone != "good"]
     if folder:

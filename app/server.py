@@ -31,8 +31,6 @@ def serve(
 ) -> None:
     if not 0 <= port <= 65535:
         raise InputError(f"--port must be from 0 to 65535, not {port}.")
-    # Nearly all that start-up makes lives to the end, so collecting it is time lost.
-    gc.disable()
     if absent := [named for named in (path, *(data or ())) if named and not named.exists()]:
         raise InputError(f"{absent[0]} does not exist. Check the path.")
     own = [path if path.is_dir() else path.parent] if path else []
@@ -81,8 +79,9 @@ def serve(
     address = f"http://{HOST}:{server.port}"
     server._tornado.websocket_origins.add(f"{HOST}:{server.port}")
     server.start()
+    # What start-up made lives to the end. What tabs make must be collected.
     gc.freeze()
-    gc.enable()
+    gc.set_threshold(10_000)
     print(f"{address}/?token={auth.token}", flush=True)
     if browser:
         url = f"{address}/launch?code={auth.launch_code}"

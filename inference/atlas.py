@@ -78,9 +78,21 @@ def voxel_steps(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return np.linalg.solve(source, target + np.outer([1.1e-3, 1.3e-3, 1.7e-3, 0], [0, 0, 0, 1]))
 
 
+def _resampled_by_axis(values: np.ndarray, shape: tuple[int, ...], steps: np.ndarray) -> np.ndarray:
+    """Several times faster, for grids whose axes are the same."""
+    for axis in sorted(range(3), key=lambda axis: shape[axis] / values.shape[axis]):
+        index = np.rint(steps[axis, 3] + steps[axis, axis] * np.arange(shape[axis])).astype(np.intp)
+        outside = (index < 0) | (index >= values.shape[axis])
+        values = values[(slice(None),) * axis + (np.where(outside, 0, index),)]
+        values.swapaxes(0, axis)[outside] = 0
+    return values
+
+
 def resample(volume: Volume, shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
     """The nearest voxel's value at each point of another grid, and 0 outside the volume."""
     to_source = voxel_steps(volume.affine, affine)
+    if (np.abs(to_source[:3, :3] * (1 - np.eye(3))) < 1e-9).all():
+        return _resampled_by_axis(volume.values, shape, to_source)
     axes = np.ogrid[tuple(slice(size) for size in shape[:3])]
     indices, inside = [], np.True_
     for row, size in zip(to_source[:3], volume.values.shape, strict=True):

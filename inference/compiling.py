@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from neurolocus.inference.linked_only import LinkedOnly
+from neurolocus.inference.numba_shortcuts import LinkedOnly, QuickCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,7 +45,9 @@ def kernel(function: F) -> F:
     checked = bytes([bool(numba.config.BOUNDSCHECK)])
     digest = hashlib.sha256(checked + b"".join(path.read_bytes() for path in sources))
     function.__qualname__ += "_" + digest.hexdigest()[:12]
-    return cast(F, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = QuickCache(function)
+    return cast(F, compiled)
 
 
 _idle_generators: list[np.random.Generator] = []

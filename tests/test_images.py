@@ -206,3 +206,13 @@ def test_the_wager_maps_load_as_they_are(reference):
     assert found.values.iloc[0].set_axis(np.arange(1.0, 117)).corr(medians) > 0.995
     # The voxel-wise peak is at (7, 24, 54).
     assert (found.values.mean() / found.values.sem())["Frontal_Sup_Medial_R"] > 3
+
+
+@pytest.mark.parametrize("shape", [(9, 14, 11), (1, 20, 6), (25, 3, 1)])
+def test_resampling_axis_by_axis_equals_the_general_way(shape):
+    values = np.random.default_rng(0).integers(1, 99, (12, 10, 8))
+    affine = np.diag([-1.5, 0.7, 2, 1])
+    affine[:3, 3] = [9.2, -2, 1]
+    swapped = Volume(values.swapaxes(0, 1), np.eye(4)[:, [1, 0, 2, 3]])
+    quick = resample(Volume(values, np.eye(4)), shape, affine)
+    assert quick.any() and not quick.all() and (quick == resample(swapped, shape, affine)).all()

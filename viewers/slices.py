@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 from bokeh.models import ColumnDataSource, CustomJS, DataRange1d
 from bokeh.palettes import RdBu11, interp_palette
 
@@ -22,7 +23,7 @@ def _atlas_rows(atlas: Atlas) -> np.ndarray:
     values = atlas.regions["index"].to_numpy()
     row_of = np.zeros(values.max() + 1, np.min_scalar_type(len(values)))
     row_of[values] = np.arange(len(values)) + 1
-    return row_of[_on_template(atlas.volume)]
+    return row_of.take(_on_template(atlas.volume))
 
 
 @lru_cache(maxsize=2)
@@ -33,9 +34,8 @@ def _anchors(atlas: Atlas) -> list[list[int] | None]:
     points = np.column_stack(np.unravel_index(voxels, template.values.shape))
     centres = atlas.regions[["x", "y", "z"]].to_numpy() - template.affine[:3, 3]
     row = rows[voxels].astype(int) - 1
-    order = np.lexsort((((points - centres[row]) ** 2).sum(axis=1), row))
-    present, first = np.unique(row[order], return_index=True)
-    nearest = dict(zip(present.tolist(), points[order[first]].tolist(), strict=True))
+    closest = pd.Series(((points - centres[row]) ** 2).sum(axis=1)).groupby(row).idxmin()
+    nearest = dict(zip(closest.index, points[closest].tolist(), strict=True))
     return [nearest.get(place) for place in range(len(centres))]
 
 

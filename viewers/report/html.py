@@ -7,6 +7,7 @@ from importlib.metadata import version
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from neurolocus.assets import ASSETS, asset_text
+from neurolocus.inference.running import threads
 from neurolocus.viewers.report.account import MOST_FINDINGS, Account
 from neurolocus.viewers.standalone import bokeh_script
 
@@ -37,6 +38,11 @@ def sheet_html(account: Account) -> str:
 
 
 def file_html(account: Account) -> str:
+    # Packing the slices is mostly array work, which can go on while the figures are drawn.
+    packing = threads().submit(getattr, account.scroller, "packed", None)
+    for picture in account.pictures.values():
+        _ = picture.inline_svg
+    packing.result()
     template = _templates().get_template("file.html")
     return template.render(
         account=account, font=_encoded("styles/inter.woff2"), bokeh=bokeh_script()

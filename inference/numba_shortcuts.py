@@ -1,13 +1,11 @@
-"""A numba pipeline for functions that are only ever linked into another.
-
-numba optimises every function and makes machine code of it, with all that it calls, and then
-does so again for each caller. Leaving that to the entry point halves the time to compile.
-"""
+"""Work that numba does for any function, and that these kernels can do without."""
 
 from typing import Any
 
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.runtime import rtsys
 
 
 class _Library(JITCodeLibrary):
@@ -26,6 +24,21 @@ class _Library(JITCodeLibrary):
 
 
 class LinkedOnly(Compiler):
+    """For a function that is only ever linked into another.
+
+    numba optimises each function and makes machine code of it, with all that it calls, and does
+    so again for every caller. Leaving that to the entry point nearly halves the time to compile.
+    """
+
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
+
+
+class QuickCache(FunctionCache):
+    """Loads machine code without first importing all that compiling it would need."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
