@@ -208,7 +208,7 @@ def test_the_wager_maps_load_as_they_are(reference):
     assert (found.values.mean() / found.values.sem())["Frontal_Sup_Medial_R"] > 3
 
 
-@pytest.mark.parametrize("shape", [(9, 14, 11), (1, 20, 6), (25, 3, 1)])
+@pytest.mark.parametrize("shape", [(9, 14, 11), (1, 20, 6), (25, 5, 1)])
 def test_resampling_axis_by_axis_equals_the_general_way(shape):
     values = np.random.default_rng(0).integers(1, 99, (12, 10, 8))
     affine = np.diag([-1.5, 0.7, 2, 1])
