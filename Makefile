@@ -3,15 +3,18 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint bench browser peers
+.PHONY: run test test-long lint bench browser debian-browser peers
 
 run: $(VENV)/installed
 	$(BIN)/neurolocus app $(ARGS)
 
 # The second run compiles the kernels again, with every index checked.
 test: $(VENV)/installed-dev browser
-	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist worksteal -m "not long" $(ARGS)
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -n 2 --dist loadfile tests/test_kernel_exact.py tests/test_averaging.py
+
+test-long: $(VENV)/installed-dev
+	$(BIN)/python -m pytest -m long -s
 
 # mypy and import-linter cannot follow setuptools' mapping of the folders, so they get links.
 lint: $(VENV)/installed-dev
@@ -32,8 +35,12 @@ peers: $(VENV)/installed
 	apt-get install -y --no-install-recommends gemma r-cran-bms || echo "Run that line as root."
 	micromamba create -y -q -p $(abspath $(VENV))/peers -c conda-forge r-susier
 
-browser: $(VENV)/installed-dev
-	@$(BIN)/python tests/get_chromium.py
+browser: debian-browser $(VENV)/installed-dev
+	@$(BIN)/python tests/get_chromium.py playwright
+
+# Needs no environment, so that make -j can fetch it while pip works.
+debian-browser:
+	@$(PYTHON) tests/get_chromium.py debian
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

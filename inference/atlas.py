@@ -79,7 +79,7 @@ def voxel_steps(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def _resampled_by_axis(values: np.ndarray, shape: tuple[int, ...], steps: np.ndarray) -> np.ndarray:
-    """Several times faster, for grids whose axes are the same."""
+    """Several times faster, for grids whose axes are parallel."""
     for axis in sorted(range(3), key=lambda axis: shape[axis] / values.shape[axis]):
         index = np.rint(steps[axis, 3] + steps[axis, axis] * np.arange(shape[axis])).astype(np.intp)
         outside = (index < 0) | (index >= values.shape[axis])
@@ -91,13 +91,14 @@ def _resampled_by_axis(values: np.ndarray, shape: tuple[int, ...], steps: np.nda
 def resample(volume: Volume, shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
     """The nearest voxel's value at each point of another grid, and 0 outside the volume."""
     to_source = voxel_steps(volume.affine, affine)
-    if (np.abs(to_source[:3, :3] * (1 - np.eye(3))) < 1e-9).all():
-        return _resampled_by_axis(volume.values, shape, to_source)
+    moves = np.abs(to_source[:3, :3]) > 1e-9
+    if (moves.sum(axis=0) == 1).all() and moves.any(axis=1).all():
+        order = moves.argmax(axis=0)
+        return _resampled_by_axis(volume.values.transpose(order), shape, to_source[order])
     axes = np.ogrid[tuple(slice(size) for size in shape[:3])]
     indices, inside = [], np.True_
     for row, size in zip(to_source[:3], volume.values.shape, strict=True):
-        # Skipping zero terms keeps aligned grids one-dimensional per axis, which is far faster.
-        terms = (step * axis for step, axis in zip(row, axes, strict=False) if abs(step) > 1e-9)
+        terms = (step * axis for step, axis in zip(row, axes, strict=False))
         index = np.rint(sum(terms, start=np.float64(row[3]))).astype(np.intp)
         inside = inside & (index >= 0) & (index < size)
         indices.append(index.clip(0, size - 1))

@@ -1,13 +1,13 @@
 """Launch the real command and drive it in Chromium, for tests and benchmarks."""
 
-import os
-import shutil
+import json
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+from get_chromium import installed_chromium
 from playwright.sync_api import sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
@@ -45,14 +45,6 @@ def eventually(read, holds):
     return value
 
 
-def installed_chromium():
-    """NEUROLOCUS_CHROMIUM, else one on the PATH. Without either, Playwright uses its own."""
-    names = ("chromium", "chromium-browser", "google-chrome")
-    return os.environ.get("NEUROLOCUS_CHROMIUM") or next(
-        filter(None, map(shutil.which, names)), None
-    )
-
-
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
@@ -86,10 +78,11 @@ class Tab:
         self.page.wait_for_function(SETTLED)
 
     def data(self, source, column):
-        script = """([source, column]) => Array.from(
+        # As one string: Playwright takes seconds to carry an image number by number.
+        script = """([source, column]) => JSON.stringify(Array.from(
             named(source).data[column],
-            (cell) => (typeof cell === "object" ? Array.from(cell) : cell))"""
-        return self.page.evaluate(script, [source, column])
+            (cell) => (typeof cell === "object" ? Array.from(cell) : cell)))"""
+        return json.loads(self.page.evaluate(script, [source, column]))
 
     def link(self, field):
         return self.page.evaluate("(f) => named('link')[f]", field)

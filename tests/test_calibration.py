@@ -1,5 +1,7 @@
 """The default model's warrant: what it finds when the truth is known. Run with -s for figures."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,6 +22,7 @@ from neurolocus.inference.simulate import DEMO_REGIONS, correlated_regions, link
 GROUPS = two_groups(87, 87)
 PATIENT = (GROUPS == "patient").to_numpy()[:, None]
 FIVE = list(DEMO_REGIONS)
+LONG = partial(pytest.param, marks=pytest.mark.long)
 
 
 def mistakes(study, regions=(), snps=()):
@@ -154,7 +157,9 @@ def common_snp(rng, snps):
 
 
 @pytest.mark.reference
-@pytest.mark.parametrize("case", ["shuffled", "five differ", "rare", "zeros", "SNP elsewhere"])
+@pytest.mark.parametrize(
+    "case", ["rare", *map(LONG, ["shuffled", "five differ", "zeros", "SNP elsewhere"])]
+)
 def test_real_volumes_and_genotypes(real, case):
     def one_study(rng):
         x, snps = real(rng)
@@ -172,7 +177,7 @@ def test_real_volumes_and_genotypes(real, case):
 
 
 @pytest.mark.reference
-@pytest.mark.parametrize(("spacing", "measure"), [(1, "block found"), (190, "SNP itself")])
+@pytest.mark.parametrize(("spacing", "measure"), [LONG(1, "block found"), (190, "SNP itself")])
 def test_a_snp_on_all_68_regions_is_found(real, spacing, measure):
     """Among adjacent SNPs most have near copies, so only the block can be told."""
 

@@ -213,6 +213,8 @@ def test_resampling_axis_by_axis_equals_the_general_way(shape):
     values = np.random.default_rng(0).integers(1, 99, (12, 10, 8))
     affine = np.diag([-1.5, 0.7, 2, 1])
     affine[:3, 3] = [9.2, -2, 1]
-    swapped = Volume(values.swapaxes(0, 1), np.eye(4)[:, [1, 0, 2, 3]])
-    quick = resample(Volume(values, np.eye(4)), shape, affine)
-    assert quick.any() and not quick.all() and (quick == resample(swapped, shape, affine)).all()
+    turned = Volume(values.transpose(2, 0, 1), np.eye(4)[:, [2, 0, 1, 3]])
+    barely_oblique = resample(Volume(values, np.eye(4)), shape, affine + 1e-7 * np.eye(4, k=1))
+    assert barely_oblique.any() and not barely_oblique.all()
+    for volume in (Volume(values, np.eye(4)), turned):
+        assert (resample(volume, shape, affine) == barely_oblique).all()
