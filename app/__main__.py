@@ -12,6 +12,7 @@ def run() -> int:
     if not any(word.startswith("--scheduler") for word in sys.argv):
         # Where Dask is installed, xarray would spend most of a second importing it.
         sys.modules["dask"] = sys.modules["distributed"] = None  # type: ignore[assignment]
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     status = main()
     gc.freeze()
     return status

@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tenfold import write_joint
+from tenfold import write_joint, write_maps
 from timing import report
 
 from browser import Tab, chromium, running_app  # isort: skip
@@ -103,6 +103,32 @@ def time_large_pages(browser: object) -> None:
             tab.page.close()
 
 
+def time_map_pages(browser: object) -> None:
+    moves = {
+        "voxelwise": ("voxels", [("False discovery rate", 1, "rate of 25%")]),
+        "multilevel": ("activation", [
+            ("With probability", 1, "0.999"), ("Effect larger than", 0.3, "below −"),
+            ("Subjects added", 0.5, "First"),
+        ]),
+    }  # fmt: skip
+    with tempfile.TemporaryDirectory() as name:
+        write_maps(maps := Path(name) / "maps")
+        for method, (page, steps) in moves.items():
+            started = time.perf_counter()
+            with running_app(maps / f"{method}.toml") as url:
+                tab = Tab(browser, url)
+                verdict = tab.page.locator(f"#{page} .verdict")
+                verdict.filter(has_text="Done.").wait_for()
+                report(f"Launch to {method} maps, 100 at 2 mm", [time.perf_counter() - started])
+                for slider, share, sign in steps:
+                    tab.page.wait_for_timeout(1000)
+                    started = time.perf_counter()
+                    tab.slide(slider, share)
+                    verdict.filter(has_text=sign).wait_for()
+                    report(f"  {slider}", [time.perf_counter() - started])
+                tab.page.close()
+
+
 def time_sliders(tab: Tab) -> None:
     page, moves = tab.page, []
     page.locator("#model .verdict b").evaluate("(element) => (window.verdict = element)")
@@ -154,6 +180,7 @@ def main() -> None:
         report("Launch to first brain", [time_launch(browser) for _ in range(3)], 4)
         time_first_launch(browser)
         time_large_pages(browser)
+        time_map_pages(browser)
 
 
 if __name__ == "__main__":

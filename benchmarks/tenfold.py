@@ -7,7 +7,7 @@ import pandas as pd
 from bed_reader import to_bed
 from scipy.spatial import KDTree
 
-from neurolocus.inference.atlas import Volume, shipped_volume
+from neurolocus.inference.atlas import Volume, resample, shipped_volume
 from neurolocus.inference.io.images import write_image
 from neurolocus.inference.simulate import linked_genotypes
 
@@ -23,6 +23,10 @@ adjust = ["age", "sex", "site"]
 atlas = "parcels.nii.gz"
 labels = "parcels.csv"
 """
+MAPS = {
+    "voxelwise": 'images = "effect"\ngenotypes = "genotypes.bed"\ncovariates = ["age"]',
+    "multilevel": 'effects = "effect"\nvariances = "variance"\ngroup = "diagnosis"',
+}
 
 
 def _write_parcels(folder: Path, rng: np.random.Generator, regions: int) -> None:
@@ -55,3 +59,26 @@ def write_joint(folder: Path, people: int = 2100, regions: int = 1000, snps: int
     to_bed(folder / "genotypes.bed", genotypes.to_numpy(np.float32, copy=True), {"iid": list(ids)})
     _write_parcels(folder, rng, regions)
     (folder / "study.toml").write_text(JOINT)
+
+
+def write_maps(folder: Path, people: int = 100) -> None:
+    """Effect and variance maps at 2 mm, with a set-up for each of MAPS in METHOD.toml."""
+    rng, shape, affine = np.random.default_rng(10), (91, 109, 91), np.diag([2.0, 2, 2, 1])
+    affine[:3, 3] = (-90, -126, -72)
+    brain = resample(shipped_volume("template"), shape, affine) > 0
+    region = resample(shipped_volume("aal"), shape, affine) == 7
+    ids, snps = [f"s{i}" for i in range(people)], linked_genotypes(rng, people, 12)
+    folder.mkdir()
+    for number, name in enumerate(ids):
+        variance = rng.uniform(0.5, 1.5) * brain
+        noise = np.sqrt(variance + brain) * rng.standard_normal(shape)
+        effect = noise + region * (1.5 * (number % 2) + snps.iloc[number, 4])
+        write_image(Volume(effect, affine), folder / f"{name}.nii")
+        write_image(Volume(variance, affine), folder / f"{name}-variance.nii")
+    table = pd.DataFrame({"id": ids, "diagnosis": np.resize(["control", "patient"], people)})
+    table["effect"], table["variance"] = table["id"] + ".nii", table["id"] + "-variance.nii"
+    table.assign(age=rng.normal(40, 9, people)).to_csv(folder / "subjects.csv", index=False)
+    to_bed(folder / "genotypes.bed", snps.to_numpy(np.float32, copy=True), {"iid": ids})
+    for method, lines in MAPS.items():
+        text = f'[study]\nsubjects = "subjects.csv"\natlas = "aal"\n{lines}\n'
+        (folder / f"{method}.toml").write_text(text)

@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -46,7 +46,8 @@ def kernel(function: F) -> F:
     digest = hashlib.sha256(checked + b"".join(path.read_bytes() for path in sources))
     function.__qualname__ += "_" + digest.hexdigest()[:12]
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    compiled._cache = QuickCache(function)
+    with suppress(RuntimeError):  # Neither the package nor the home folder can be written.
+        compiled._cache = QuickCache(function)
     return cast(F, compiled)
 
 

@@ -341,7 +341,7 @@ def test_nothing_personal_is_in_the_file_or_the_exports_unless_asked_for(private
     assert not re.search(
         rf"(?i)MRN\d{{5}}|secret-|ward-nine|Lonely|{tmp_path.parent}", page + tables
     )
-    assert "It left out 3 others" in page and "Holds personal data" not in page
+    assert "It left out 3 other people" in page and "Holds personal data" not in page
     # What is embedded is the template, the atlas, and a value and a row per region.
     arrays = re.findall(r'"type": "bytes", "data": "([^"]+)"\}, "shape": \[(\d+)\]', page)
     assert {int(size) for _, size in arrays} == {0, 12, 153 * 187 * 158}

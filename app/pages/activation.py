@@ -1,5 +1,6 @@
 """The Activation page: a group's fMRI effect, voxel by voxel."""
 
+import time
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,7 @@ from neurolocus.inference.running import Run, once
 from neurolocus.inference.study import Study
 
 POLL_MS = 8
+PATIENCE_SECONDS = 0.5
 Looked = tuple[MultilevelResult, Look]  # with every subject, and with those added
 
 
@@ -58,6 +60,7 @@ class ActivationPage(AnalysisPage):
         self._looked: Looked | None = None
         self._looking: Run[Looked] | None = None
         self._asked: object = None
+        self._asked_at = 0.0
         self._waking = self._pointing = False
         self.controls.contrast.param.watch(
             lambda _: self.status.attempt(self._refit), "enter_pressed"
@@ -132,9 +135,11 @@ class ActivationPage(AnalysisPage):
         whole, before = self._looked or (self.shown.fitted, None)
         settings, count = self.controls.settings(whole.settings), int(self.link.subjects)
         if not self._looking and self._asked != (wanted := (settings.values(), count)):
-            self._asked = wanted
+            self._asked, self._asked_at = wanted, time.monotonic()
             self._looking = Run(once(partial(_looked, whole, before, settings, count)))
         if self._looking:
+            if time.monotonic() - self._asked_at > PATIENCE_SECONDS and not self.run:
+                self.status.say("", "Refitting the maps…", "They still show the last setting.")
             self._wake()
 
     def _take_look(self, looked: Looked) -> None:

@@ -58,8 +58,10 @@ class ActivationViews:
         if self._changed("notes", whole, look.settings.fdr):
             self._show_notes(whole.select(fdr=look.settings.fdr))
         voxel = voxel_at(whole, self.link.point)
-        if self._changed("voxel", look.result, look.settings, voxel):
-            self._show_voxel(whole, look, voxel)
+        # One voxel takes no time, so it follows the slider while the maps are refitted.
+        count = int(self.link.subjects) or len(whole.subjects)
+        if self._changed("voxel", whole, count, look.settings, voxel):
+            self._show_voxel(whole, look, voxel, count)
         if self._changed("responses", look.result, region := self._region(whole, voxel)):
             self._show_responses(look.result, region)
         z = self.link.point[2]
@@ -99,7 +101,7 @@ class ActivationViews:
         names = [*result.about["regions"], ""]
         return "" if voxel < 0 else names[result.arrays["region_of"][voxel]]
 
-    def _show_voxel(self, whole: MultilevelResult, look: Look, voxel: int) -> None:
+    def _show_voxel(self, whole: MultilevelResult, look: Look, voxel: int, count: int) -> None:
         for view in (self.estimates, self.density, self.tightening):
             for renderer in view.figure.renderers:
                 renderer.visible = voxel >= 0
@@ -107,7 +109,7 @@ class ActivationViews:
             self.texts["voxel_caption"].say("This voxel was not analysed.")
             self.texts["density_caption"].say()
             return
-        count, gamma = len(look.result.about["subjects"]), look.settings.gamma
+        gamma = look.settings.gamma
         groups = list(zip(whole.about["groups"], group_colours(whole), strict=True))
         key = [(f" ● {name}", "", colour) for name, colour in groups if len(groups) > 1]
         self.texts["voxel_caption"].say(

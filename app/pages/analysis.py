@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -131,7 +132,7 @@ class AnalysisPage(ABC):
                 source, self._arriving = self._arriving, None
                 self.shown = source or self.shown
                 self.keep(fitted=latest, choices={})
-                with self.frame.building():
+                with self.frame.building() if source else nullcontext():
                     self.take(new=source is not None)
             if not done:
                 text = "The views fill in." if latest else "The first run also compiles."

@@ -54,7 +54,7 @@ def fewest_subjects(result: MultilevelResult) -> int:
 
 
 def first_subjects(result: MultilevelResult, count: int) -> MultilevelResult:
-    """The analysis when only so many have been added."""
+    """The analysis when only so many have been added, without its maps of intervals."""
     rows = np.flatnonzero(result.subjects["order"] <= count)
     if len(rows) == len(result.subjects):
         return result
@@ -65,7 +65,8 @@ def first_subjects(result: MultilevelResult, count: int) -> MultilevelResult:
     arrays |= {name: arrays[name][rows] for name in arrays.keys() & _BY_SUBJECT}
     arrays |= {name: arrays[name].compress(usable, -1) for name in arrays.keys() & _BY_VOXEL}
     about = result.about | {n: [result.about[n][row] for row in rows] for n in ("subjects", "runs")}
-    return replace(result, arrays=arrays, about=about, design=result.design.subset(rows)).fitted()
+    part = replace(result, arrays=arrays, about=about, design=result.design.subset(rows))
+    return part.fitted(intervals=False)
 
 
 def strongest_point(result: MultilevelResult) -> list[float]:

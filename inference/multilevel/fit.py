@@ -67,7 +67,10 @@ def _checked(study: Study, settings: MultilevelSettings) -> _Inputs:
         )
     if isinstance(every[0], EffectMap):
         return _Inputs(sources, spaces[0], None)
-    model = run_model([run for own in sources.values() for run in own], settings)
+    runs = [run for own in sources.values() for run in own]
+    model = run_model(runs, settings)
+    if untimed := sum(len(s.events) for s in every) - sum(len(run.source.events) for run in runs):
+        study.notes.append(f"Left out {counted(untimed, 'event')} with no onset.")
     for subject, own in sources.items():
         lacking = [model.lacking(run) for run in own]
         study.notes += [

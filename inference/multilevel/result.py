@@ -80,11 +80,13 @@ class MultilevelResult:
         study.notes = ["Each region is the median of the subject's contrast map."]
         return study
 
-    def fitted(self, executor: Executor | None = None) -> "MultilevelResult":
+    def fitted(
+        self, executor: Executor | None = None, intervals: bool = True
+    ) -> "MultilevelResult":
         """With the group level fitted to the subjects' estimates."""
         flat = replace(self.model, prior_variance=None, executor=executor)
         model = flat.with_shrinkage() if self.settings.shrink else flat
-        arrays = self.arrays | model.summary(self.settings.gamma)
+        arrays = self.arrays | model.summary(self.settings.gamma, intervals)
         return replace(self, arrays=arrays, prior_variance=model.prior_variance)
 
     def select(self, **changes: Any) -> "MultilevelResult":

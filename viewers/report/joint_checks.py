@@ -128,7 +128,9 @@ def _flagged(accuracy: Accuracy, controls: Group, patients: Group, own_share: fl
         text += f" A flag is then right {in_100(accuracy.truly_patients(prevalence))} times in 100."
         if prevalence > 5 * RARE:
             rarely = in_100(accuracy.truly_patients(RARE))
-            text += f" If only 1 person in 100 had the condition, that would fall to {rarely}."
+            text += (
+                f" If only 1 person in 100 had the condition, that would fall to {rarely} in 100."
+            )
     elif not (hits or false):
         text += " Then nobody looks likely enough to be flagged."
     ends = accuracy.metrics.set_index("metric")[["lower", "upper"]]

@@ -123,7 +123,8 @@ def cohort_line(people: str, measured: str, adjusted: Sequence[str], left_out: i
     line = f"The study looked at {measured} in {people}."
     if adjusted:
         line += f" It allowed for {joined([factor(name) for name in adjusted])}."
-    return line + f" It left out {counted(left_out, 'other')}." * bool(left_out)
+    others = f"{left_out:,} other {'person' if left_out == 1 else 'people'}"
+    return line + f" It left out {others}." * bool(left_out)
 
 
 def nothing_found(weak: int, absence: str) -> str:
