@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := python -m pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: run test test-long lint bench browser debian-browser peers
 
@@ -25,15 +25,18 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	PYTHONPATH=.typing $(BIN)/lint-imports
 
+# Benchmarks have an environment like a user's: beside Dask, xarray loads it and slows each command.
 # One alone: make bench BENCHMARKS=biobank
+BENCH := $(VENV)/bench
 BENCHMARKS ?= engine mixing peers biobank voxelwise multilevel reading page validation wide report
-bench: $(VENV)/installed-bench browser
-	for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py || exit 1; done
+bench: $(BENCH)/installed debian-browser
+	@$(BENCH)/bin/python tests/get_chromium.py playwright
+	for name in $(BENCHMARKS); do echo "== $$name"; $(BENCH)/bin/python benchmarks/$$name.py || exit 1; done
 
 # The programs that benchmarks/peers.py times. It skips any that are missing.
-peers: $(VENV)/installed
+peers: $(BENCH)/installed
 	apt-get install -y --no-install-recommends gemma r-cran-bms || echo "Run that line as root."
-	micromamba create -y -q -p $(abspath $(VENV))/peers -c conda-forge r-susier
+	micromamba create -y -q -p $(abspath $(BENCH))/peers -c conda-forge r-susier
 
 browser: debian-browser $(VENV)/installed-dev
 	@$(BIN)/python tests/get_chromium.py playwright
@@ -44,14 +47,15 @@ debian-browser:
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) .
+	$(BIN)/$(INSTALL) .
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) ".[dev]"
+	$(BIN)/$(INSTALL) ".[dev]"
 	touch $@ $(VENV)/installed
 
-$(VENV)/installed-bench: $(VENV)/installed-dev
-	$(INSTALL) ".[dev,bench]"
+$(BENCH)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(BENCH)
+	$(BENCH)/bin/$(INSTALL) ".[bench]"
 	touch $@

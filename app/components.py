@@ -10,8 +10,9 @@ import param
 from panel.custom import JSComponent
 
 from neurolocus.app.data_folders import permitted
+from neurolocus.app.state import explained
 from neurolocus.assets import asset_text
-from neurolocus.inference.errors import InputError, describe
+from neurolocus.inference.errors import InputError
 from neurolocus.inference.running import Progress
 
 MOST_UPLOAD_BYTES = 50_000_000
@@ -84,8 +85,8 @@ class Status(_Part):
         """Do it, or say here why it cannot be done."""
         try:
             action()
-        except (InputError, OSError) as error:
-            self.refuse(describe(error))
+        except Exception as error:
+            self.refuse(explained(error))
 
     def button(self, label: str, action: Callable[[], object], primary: bool = False) -> Any:
         return button(label, primary, on_click=lambda _: self.attempt(action))

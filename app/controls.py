@@ -133,3 +133,7 @@ class Controls:
                 slider.hint = (
                     f"{count} selected; expect {rate} to be false." if count else "None selected."
                 )
+        count = chosen["snps"][1]
+        if not snps.disabled and (leads := int(result.acting.any(axis=0).sum()) - count):
+            alone = f"{count} selected ({result.fdr['snps']:.0%} false)" if count else "None alone"
+            snps.hint = f"{alone}; {leads} by block."

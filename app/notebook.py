@@ -21,6 +21,8 @@ from neurolocus.viewers.link import Link
 from neurolocus.viewers.standalone import standalone_page
 from neurolocus.viewers.voxels import cell_strength
 
+WIDE = ("cells", "side_by_side")
+
 
 @dataclass
 class View:
@@ -77,4 +79,5 @@ def views(result: Any) -> dict[str, View]:
     drawn = {name: getattr(part, "object", None) for name, part in build(result, link).items()}
     # Each figure stands alone, and would otherwise carry all the others along through the link.
     link.js_property_callbacks = {}
-    return {name: View(f) for name, f in drawn.items() if isinstance(f, Plot) and f.visible}
+    figures = {name: f for name, f in drawn.items() if isinstance(f, Plot) and f.visible}
+    return {name: View(f, 1060 if name in WIDE else View.width) for name, f in figures.items()}

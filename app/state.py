@@ -102,6 +102,7 @@ class Workspace(param.Parameterized):
     problem = param.String("", doc="Why the current settings cannot be fitted.")
     page = param.String("model")
     others = param.Dict({}, doc="A `Shown` for each method besides the joint model.")
+    wording = param.Dict({}, doc="By method, its report's study name and measure.")
     last_method = param.String("joint", doc="The analysis that was last looked at.")
     on_screen = param.Boolean(True, doc="False until a browser has drawn its first screen.")
 
@@ -123,13 +124,17 @@ class Workspace(param.Parameterized):
 
     def kept(self) -> Kept:
         finished = None if "result" in self._runs else self.result
-        looking_at = {
-            name: getattr(self, name) for name in ("page", "pinned", "others", "last_method")
-        }
+        shown = ("page", "pinned", "others", "wording", "last_method")
+        looking_at = {name: getattr(self, name) for name in shown}
         return Kept(
             self.opened, self.settings, self.data, finished, self.history.copy(),
             dict(self._checks), dict(self.requests), looking_at,
         )  # fmt: skip
+
+    def shows_demo(self, method: str) -> bool:
+        if method == "joint":
+            return self.opened.study.simulated and not self.opened.folder
+        return self.others[method].fitted.about["simulated"] and not self.others[method].folder
 
     def request(self, method: str, path: Path) -> None:
         self.requests[method] = path
@@ -178,6 +183,7 @@ class Workspace(param.Parameterized):
         with param.parameterized.batch_call_watchers(self):
             self.settings = settings.replace(fdr=None, snp_threshold=snps)
             self.param.update(opened=opened, page=page or self.page, pinned=None)
+            self.wording = self.wording | {"joint": ("", "")}
             if stored:
                 self.keep_checks(stored.checks)
             self._start_curve()

@@ -234,3 +234,12 @@ assert [main(words) for words in {commands[1:]!r}] == [2] * {len(commands) - 1}"
     assert done.returncode == 2 and done.stderr.count("over the limit") == len(commands), (
         done.stderr
     )
+
+
+def test_a_button_that_fails_unexpectedly_says_so():
+    from neurolocus.app.components import Status
+
+    status = Status()
+    status.say("good", "Checked.")
+    status.attempt(lambda: {}["missing"])
+    assert status.content["tone"] == "warn" and "KeyError" in status.content["text"]

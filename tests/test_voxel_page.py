@@ -54,4 +54,8 @@ def test_a_click_on_a_cell_shows_its_map_and_the_result_reopens(tmp_path):
             stored = Tab(browser, url)
             stored.page.get_by_text("rate of 25%").wait_for()
             assert len(stored.data("called_cells", "x")) >= 2
+            # The Model page holds only the demo, which must not take the report's place.
+            for name in ("Model", "Present"):
+                stored.page.get_by_role("button", name=name, exact=True).click()
+            stored.page.get_by_text("linked to genetic variants?").wait_for()
             assert not stored.problems

@@ -187,20 +187,15 @@ class Network:
     def _labels(
         self, places: np.ndarray, named: list[int], centre: np.ndarray, reach: float
     ) -> tuple[list[tuple], list[tuple]]:
-        texts, leaders = [], []
+        texts, leaders, midline = [], [], 0.0 if self.anatomical else centre[0]
         for side, align in ((-1, "right"), (1, "left")):
-            regions = [j for j in named if (places[j, 0] >= centre[0]) == (side > 0)]
+            regions = [j for j in named if (places[j, 0] >= midline) == (side > 0)]
             if not regions:
                 continue
             x = centre[0] + side * 0.92 * reach
             for j, y in zip(regions, _apart(places[regions, 1], 0.17 * reach), strict=True):
                 texts.append(
-                    (
-                        x + side * 0.03 * reach,
-                        y,
-                        theme.shortened(self.labels[j], 18 if self.anatomical else 15),
-                        align,
-                    )
+                    (x + side * 0.03 * reach, y, theme.shortened(self.labels[j], 15), align)
                 )
                 leaders.append(([places[j, 0], x], [places[j, 1], y], theme.FAINT, 0.7, 1))
         return texts, leaders

@@ -1,5 +1,6 @@
 """Rows for the tables that describe a study. Every cell is plain text."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -38,10 +39,16 @@ def cohort_rows(study: Study) -> dict[str, Any]:
 def left_out_rows(study: Study, page: Page = FIRST_PAGE) -> dict[str, Any]:
     kinds = {"subject": "Subject", "region": "Region", "snp": "SNP"}
     # Those who were never candidates come last.
-    items = sorted(
-        dict.fromkeys(study.exclusions), key=lambda item: item.reason == "no brain measures"
-    )
-    cells = [[f"{kinds[item.kind]} {item.name}", item.group, item.reason] for item in items]
+    times = Counter(study.exclusions)
+    items = sorted(times, key=lambda item: item.reason == "no brain measures")
+    cells = [
+        [
+            f"{kinds[item.kind]} {item.name}" + f" ×{times[item]}" * (times[item] > 1),
+            item.group,
+            item.reason,
+        ]
+        for item in items
+    ]
     shown, footer = paged(np.arange(len(cells)), pd.Index(map(" ".join, cells), dtype=str), page)
     rows = [{"cells": cells[row]} for row in shown] if items else [{"cells": ["Nothing", "", ""]}]
     return {"columns": ["Left out", "Group", "Why"], "rows": rows} | footer

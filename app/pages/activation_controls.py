@@ -17,7 +17,7 @@ ESTIMATORS = {
     "EM estimate": "em",
     "Sequential: these subjects only": "sequential",
 }
-DIRECTIONS = {"Usual": "auto", "Positive": "positive", "Negative": "negative", "Both": "both"}
+DIRECTIONS = {"Automatic": "auto", "Positive": "positive", "Negative": "negative", "Both": "both"}
 RATES = (0.01, 0.05, 0.1, 1.0)
 _DECLARED = MultilevelSettings.param
 

@@ -10,7 +10,6 @@ from neurolocus.app.controls import Controls
 from neurolocus.app.pages.frame import Frame
 from neurolocus.app.pages.model_views import DetailViews, HeldOutViews, LiveViews
 from neurolocus.app.state import explained
-from neurolocus.inference.errors import InputError
 from neurolocus.inference.joint.chains import sampler_ready
 from neurolocus.inference.joint.result import JointResult
 from neurolocus.inference.joint.wording import verdict
@@ -114,7 +113,7 @@ class ModelPage:
 
         try:
             self.note.say(f"Saved in {save_current(self.workspace)}")
-        except (InputError, OSError) as error:
+        except Exception as error:
             self.note.say(explained(error))
 
     def _on_link(self, attr: str, old: Any, new: Any) -> None:

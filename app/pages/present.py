@@ -80,7 +80,6 @@ class PresentPage:
             pn.widgets.TextInput(label=declared[name].label, placeholder=hint, **PLAIN)
             for name, hint in (("title", "Optional"), ("measure", "Such as cortical thickness"))
         )
-        self._wording: dict[str, tuple[str, str]] = {}
         self.method.param.watch(self._swap_wording, "value")
         self.prevalence = prevalence_field(placeholder="As in the result")
         self.subject_ids = Checkbox(title=declared.subject_ids.label)
@@ -109,7 +108,9 @@ class PresentPage:
         workspace = self.workspace
         names = {"joint": workspace.opened.name} | {m: s.name for m, s in workspace.others.items()}
         options = {f"{METHODS[method]}: {name}": method for method, name in names.items()}
-        first = workspace.last_method if workspace.last_method in names else "joint"
+        # Looking at another page runs its demo, which must not take the place of the user's result.
+        wanted = [m for m in (workspace.last_method, self.method.value, *names) if m in names]
+        first = min(wanted, key=workspace.shows_demo)
         self.method.param.update(options=options, value=first)
         if not self._polling:
             self._poll()
@@ -123,8 +124,7 @@ class PresentPage:
 
     def _swap_wording(self, event: Any) -> None:
         """Each analysis may be of another study, and of another measure."""
-        self._wording[event.old] = (self.title.value, self.measure.value)
-        self.title.value, self.measure.value = self._wording.get(event.new, ("", ""))
+        self.title.value, self.measure.value = self.workspace.wording.get(event.new, ("", ""))
 
     def _poll(self) -> None:
         self._polling = not self._closed and (self.workspace.page == "present" or bool(self._jobs))
@@ -168,6 +168,7 @@ class PresentPage:
             self.sheet.content = {}
         self._made_from, self._typed, self._written = sources, typed, None
         self._jobs.pop("sheet", None)
+        self.workspace.wording = self.workspace.wording | {self.method.value: tuple(typed[:2])}
         self.prevalence.disabled = not self._joint or self.workspace.data.study.case is None
         self.check.disabled, self.joint_only.visible = not self._joint, not self._joint
         self.loading.visible = self._joint and not self._new

@@ -213,6 +213,8 @@ class StudyPage:
     def _propose(self, files: StudyFiles, folder: Folder | None) -> None:
         with pn.io.hold(self.frame.document):
             self.form.show(files, folder)
+            loaded = (folder and folder.path) == self.workspace.opened.folder
+            self.status.flags = {"setup": "loaded" if loaded or not folder else "proposed"}
             lasting = folder is not None and not self._uploaded and not is_result(folder.path)
             self.save.param.update(visible=lasting or not folder, disabled=not folder)
             self.download.visible = not self.save.visible

@@ -88,8 +88,7 @@ class VoxelViews:
         self.values.show(
             result.covariates[name].to_numpy(), values, name in result.about["alleles"]
         )
-        what = "at its strongest voxel, which overstates the effect" if focal else "mean"
-        what = f", {what}," if result.has_maps else ""
+        what = " Its strongest voxel, which overstates the effect." if focal else " Its mean."
         self.texts["cell_caption"].say(
-            [(result.layout.regions[region], "strong"), (f"{what} by {name}.",)]
+            [(result.layout.regions[region], "strong"), (f" by {name}.{what * result.has_maps}",)]
         )

@@ -162,7 +162,9 @@ class Viewer {
     if (this.isMap) {
       const [[low], [high]] = [this.scale.data.low, this.scale.data.high]
       const level = this.map.data.level[this.mapFinder()(voxel)]
-      if (low < 0 && level !== undefined && level !== 127) parts.push(short(((level - 127) / 127) * high))
+      // This scale stops short of the map's extremes.
+      const beyond = (this.points && {0: "≤ ", 254: "≥ "}[level]) || ""
+      if (low < 0 && level !== undefined && level !== 127) parts.push(beyond + short(((level - 127) / 127) * high))
     } else if (row >= 0) {
       const value = this.values.data.value[this.strongest().get(row)]
       if (value === undefined) parts.push("not measured")

@@ -168,7 +168,7 @@ def _joined(
     if groups is not None and study.case is None and len(study.levels) == 2:
         raise InputError(
             f"{sources['groups']}, column '{groups.name}': the labels {listing(study.levels)} "
-            "do not say who the patients are. Give the patients' label with --case."
+            "do not say who the patients are. Choose under 'Patients are', or give --case."
         )
     study.notes[:0] = notes
     return study

@@ -34,7 +34,7 @@ class VoxelwiseSettings(Settings):
         doc="The reciprocal of g in R's BMS; 1 / max(subjects, covariates squared) if not given.",
     )
     exact = param.Boolean(
-        False, label="Enumerate every model", doc="Enumerate even where that is slow."
+        False, label="Enumerate even if slow", doc="Enumerate even where that is slow."
     )
     precision = param.Number(
         0.005,
