@@ -1,17 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := python -m pip install --quiet $(PIP_OPTIONS) --constraint constraints.txt --editable
 
-.PHONY: run test test-long lint bench browser debian-browser peers
+.PHONY: run test test-long kernels lint bench browser debian-browser peers
 
 run: $(VENV)/installed
 	$(BIN)/neurolocus app $(ARGS)
 
 # The second run compiles the kernels again, with every index checked.
-test: $(VENV)/installed-dev browser
+test: kernels browser
 	$(BIN)/python -m pytest -n 3 --dist worksteal -m "not long" $(ARGS)
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -n 2 --dist loadfile tests/test_kernel_exact.py tests/test_averaging.py
+
+# Once, so that the tests' processes do not each compile them.
+kernels: $(VENV)/installed-dev
+	$(BIN)/python -c "from neurolocus import inference as n; n.fit_joint(n.demo_study())"
 
 test-long: $(VENV)/installed-dev
 	$(BIN)/python -m pytest -m long -s

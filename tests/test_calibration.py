@@ -1,7 +1,5 @@
 """The default model's warrant: what it finds when the truth is known. Run with -s for figures."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,7 +20,6 @@ from neurolocus.inference.simulate import DEMO_REGIONS, correlated_regions, link
 GROUPS = two_groups(87, 87)
 PATIENT = (GROUPS == "patient").to_numpy()[:, None]
 FIVE = list(DEMO_REGIONS)
-LONG = partial(pytest.param, marks=pytest.mark.long)
 
 
 def mistakes(study, regions=(), snps=()):
@@ -83,6 +80,7 @@ def test_correlated_regions_give_few_false_snps():
     assert means["found"] >= 0.95
 
 
+@pytest.mark.long
 def test_rare_variants_with_outliers():
     def one_study(rng):
         rare = table(rng.binomial(2, rng.uniform(0.003, 0.09, 81), (174, 81)), "s")
@@ -92,6 +90,7 @@ def test_rare_variants_with_outliers():
     assert_few_false(averaged("Rare variants, heavy tails", one_study))
 
 
+@pytest.mark.long
 def test_regions_that_are_mostly_zeros():
     def zeroed(features, _):
         rest = features.columns.difference(FIVE)[::2]
@@ -104,6 +103,7 @@ def test_regions_that_are_mostly_zeros():
     assert_few_false(averaged("Mostly zeros", one_study))
 
 
+@pytest.mark.long
 def test_a_snp_that_acts_where_the_groups_do_not_differ():
     def with_snp(features, genotypes):
         features.iloc[:, 40:60] += 0.8 * genotypes[["sim040"]].to_numpy()
@@ -156,10 +156,9 @@ def common_snp(rng, snps):
     return rng.choice(snps.columns[(snps.mean() / 2).between(0.2, 0.8)])
 
 
+@pytest.mark.long
 @pytest.mark.reference
-@pytest.mark.parametrize(
-    "case", ["rare", *map(LONG, ["shuffled", "five differ", "zeros", "SNP elsewhere"])]
-)
+@pytest.mark.parametrize("case", ["shuffled", "five differ", "rare", "zeros", "SNP elsewhere"])
 def test_real_volumes_and_genotypes(real, case):
     def one_study(rng):
         x, snps = real(rng)
@@ -176,8 +175,9 @@ def test_real_volumes_and_genotypes(real, case):
     assert_few_false(averaged(f"Real data, {case}", one_study))
 
 
+@pytest.mark.long
 @pytest.mark.reference
-@pytest.mark.parametrize(("spacing", "measure"), [LONG(1, "block found"), (190, "SNP itself")])
+@pytest.mark.parametrize(("spacing", "measure"), [(1, "block found"), (190, "SNP itself")])
 def test_a_snp_on_all_68_regions_is_found(real, spacing, measure):
     """Among adjacent SNPs most have near copies, so only the block can be told."""
 

@@ -75,6 +75,7 @@ def test_a_held_out_subject_cannot_change_its_folds_model(demo):
     assert not np.allclose(after[0, :10], before[0, :10])
 
 
+@pytest.mark.long
 def test_our_brier_score_is_the_best_on_the_papers_simulation():
     means = averaged(
         "Brier, the paper's simulation",
@@ -229,6 +230,7 @@ def test_sensitivity_is_the_fits_themselves(demo):
     assert not survives[["sim044", "sim063"]].any()
 
 
+@pytest.mark.long
 def test_suggested_settings_rescue_a_bad_prior_but_not_noise():
     rng, options = np.random.default_rng(0), ValidationSettings(suggest=True)
     x = rng.standard_normal((160, 30))
