@@ -42,7 +42,7 @@ class SnpEffects:
         size = np.max(
             [np.abs(effect.mean) for effect in effects] or [np.zeros(len(regions))], axis=0
         )
-        rows = np.sort(np.argsort(np.where(regions == current, -np.inf, -size))[:MOST_REGIONS])
+        rows = np.sort(np.argsort(-np.where(regions == current, np.inf, size))[:MOST_REGIONS])
         colours, marks = theme.group_colours(len(result.acting)), []
         groups_named, names = result.study.group_names, result.data.short_names
         for turn, (k, (mean, lower, upper)) in enumerate(zip(groups, effects, strict=True)):

@@ -83,7 +83,9 @@ def read_features(table: Table, id_column: str | None, others: Sequence[str] = (
     coded = np.isin(values, codes) & ~(measured < 0).any(axis=0)
     if coded.any():
         written = " or ".join(f"{code:g}" for code in np.unique(values[coded]))
-        notes.append(f"{table.name}: {counted(coded.sum(), 'value')} of {written} read as missing.")
+        notes.append(
+            f"{table.name}: {counted(int(coded.sum()), 'value')} of {written} read as missing."
+        )
         values[coded] = np.nan
     features = pd.DataFrame(values, ids, regions)[ids != ""]
     refuse_rounded(features.index, table.name)

@@ -1,5 +1,6 @@
 """What the chains found, in memory that does not grow with the length of the run."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,9 +64,9 @@ def included_snps(delta: np.ndarray) -> np.ndarray:
     """The reverse of `Posterior.delta`."""
     draws, snps = np.divmod(np.flatnonzero(delta), max(delta.shape[-1], 1))
     places = np.arange(len(draws)) - np.searchsorted(draws, draws)
-    included = np.full((np.prod(delta.shape[:-1]), places.max(initial=-1) + 1), -1, np.int32)
+    included = np.full((math.prod(delta.shape[:-1]), places.max(initial=-1) + 1), -1, np.int32)
     included[draws, places] = snps
-    return in_order(included.reshape(*delta.shape[:-1], included.shape[1]))
+    return in_order(included.reshape((*delta.shape[:-1], included.shape[1])))
 
 
 class Ledger:
