@@ -1,17 +1,17 @@
 """Class probabilities for new subjects, averaged over draws of gamma and delta."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from neurolocus.inference.columns import Columns, any_in_row
+from neurolocus.inference.columns import Columns, any_in_row, column_chunks
 from neurolocus.inference.joint.model import JointData
 from neurolocus.inference.joint.posterior import Posterior
 from neurolocus.inference.joint.settings import JointSettings
-from neurolocus.inference.joint.slopes import Slopes, group_slopes
+from neurolocus.inference.joint.slopes import Slopes, chosen, group_slopes
 from neurolocus.inference.joint.summaries import mu_given_draws, thinned
 from neurolocus.inference.performance import at_shares, group_shares
 from neurolocus.inference.prepared import Matrices
@@ -25,95 +25,110 @@ def _t_log_density(distance: np.ndarray, log_det: np.ndarray, q: int, freedom: f
     return constant - log_det / 2 - (freedom + q) / 2 * np.log1p(distance / freedom)
 
 
-def _signal_share(statistic: float, by_chance: float) -> float:
-    """The James-Stein share of an estimated difference that is not noise."""
-    return max(0.0, 1 - max(by_chance - 2, 0) / max(statistic, 1e-12))
+def _signal_share(statistic: np.ndarray, by_chance: float) -> np.ndarray:
+    """Per draw, the James-Stein share of an estimated difference that is not noise."""
+    return np.maximum(0.0, 1 - max(by_chance - 2, 0) / np.maximum(statistic, 1e-12))[:, None, None]
+
+
+def _sds(covariances: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.maximum(np.linalg.diagonal(covariances), 1e-100))
+
+
+def _outer(vectors: np.ndarray) -> np.ndarray:
+    return vectors[..., None] * vectors[..., None, :]
 
 
 def _shrunk_groups(
     scatters: np.ndarray, means: np.ndarray, counts: np.ndarray, settings: JointSettings
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Each group's mean and covariance, pooled as far as the number of regions demands.
+    """Each draw's and group's mean and covariance, pooled as far as the number of regions demands.
 
     Estimated freely, they make probabilities overconfident once q nears the group size.
     """
-    groups, q = means.shape
+    _, groups, q = means.shape
     weights, freedom = counts / counts.sum(), counts.sum() - groups
-    pooled = scatters.sum(axis=0) / freedom
-    sd = np.sqrt(np.maximum(np.diag(pooled), 1e-100))
-    correlation = pooled / np.outer(sd, sd)
+    pooled = scatters.sum(axis=1) / freedom
+    sd = _sds(pooled)
+    correlation = pooled / _outer(sd)
     # Toward equal correlations, by 2q subjects' worth: brain measures share a global factor.
-    common = np.clip((correlation.sum() - q) / max(q * (q - 1), 1), 0.0, 0.95)
+    total = correlation.sum(axis=(1, 2), keepdims=True)
+    common = np.clip((total - q) / max(q * (q - 1), 1), 0.0, 0.95)
     target = common + (1 - common) * np.eye(q)
     correlation = (freedom * correlation + 2 * q * target) / (freedom + 2 * q)
 
     # Compare each region's variance given the others, or chance in what they share counts q times.
     values, axes = np.linalg.eigh(correlation)
-    partial = axes / values @ axes.T / sd[:, None]
-    squares = np.maximum(((scatters @ partial) * partial).sum(axis=1), 1e-100)
-    squares *= freedom / squares.sum(axis=0)
+    partial = (axes / values[:, None] @ axes.mT / sd[:, :, None])[:, None]
+    squares = np.maximum(((scatters @ partial) * partial).sum(axis=2), 1e-100)
+    squares *= freedom / squares.sum(axis=1, keepdims=True)
     log_variance = np.log((squares + 2 * settings.a) / (counts[:, None] - 1 + 2 * settings.a))
-    contrast = log_variance - weights @ log_variance
-    kept = _signal_share(float(counts @ (contrast**2).sum(axis=1)) / 2, q * (groups - 1))
-    group_sd = sd * np.exp(kept * log_variance / 2)
+    contrast = log_variance - (weights @ log_variance)[:, None]
+    kept = _signal_share((contrast**2).sum(axis=2) @ counts / 2, q * (groups - 1))
+    group_sd = sd[:, None] * np.exp(kept * log_variance / 2)
 
-    own_sd = np.sqrt(np.maximum(np.einsum("kjj->kj", scatters), 1e-100))
-    own = scatters / own_sd[:, :, None] / own_sd[:, None]
     own_share = (counts / (counts + 4 * q * q))[:, None, None]
-    mixed = own_share * own + (1 - own_share) * correlation
+    mixed = own_share * scatters / _outer(_sds(scatters)) + (1 - own_share) * correlation[:, None]
 
     # Differences along the main axis and across the rest are rarely the same size.
-    scores = ((means - weights @ means) / sd) @ axes
+    centre = (weights @ means)[:, None]
+    scores = ((means - centre) / sd[:, None]) @ axes
     strength = counts @ scores**2 / values
     # An estimated covariance inflates the statistic, by about q/n.
     by_chance = (q - 1) * (groups - 1) * (1 + q / freedom)
-    scores[:, :-1] *= _signal_share(float(strength[:-1].sum()), by_chance)
-    shrunk = weights @ means + scores @ axes.T * sd
-    return shrunk, mixed * group_sd[:, :, None] * group_sd[:, None], freedom + 2 * settings.a
+    scores[:, :, :-1] *= _signal_share(strength[:, :-1].sum(axis=1), by_chance)
+    shrunk = centre + scores @ axes.mT * sd[:, None]
+    return shrunk, mixed * _outer(group_sd), freedom + 2 * settings.a
 
 
-def _offsets(slopes: Slopes, new: Matrices, draw: int) -> tuple[np.ndarray, np.ndarray]:
-    """Per new subject: what their genotypes add to each region's mean, and their leverage."""
-    z = new.z[:, slopes.snps[draw]] * slopes.used[draw] - slopes.z_mean[draw]
-    return z @ slopes.mean[draw], 1 / slopes.people + ((z @ slopes.variance[draw]) * z).sum(axis=1)
+def _offsets(
+    slopes: Slopes, new: Matrices, draws: np.ndarray, regions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """By draw and new subject: the regions' values less the genotypes' part, and the leverage."""
+    z = new.z[:, slopes.snps[draws].ravel()].reshape(len(new.x), len(draws), -1)
+    z = (z * slopes.used[draws] - slopes.z_mean[draws]).swapaxes(0, 1)
+    left = new.x[:, regions].swapaxes(0, 1) - z @ chosen(slopes.mean, draws, regions)
+    return left, 1 / slopes.people + ((z @ slopes.variance[draws]) * z).sum(axis=2)
 
 
 def _robust(
-    fits: list[Slopes], new: Matrices, draw: int, regions: np.ndarray, settings: JointSettings
-) -> np.ndarray:
+    fits: list[Slopes], new: Matrices, draws: np.ndarray, regions: np.ndarray,
+    settings: JointSettings,
+) -> np.ndarray:  # fmt: skip
+    """Draws by subjects by groups. `regions` has a row per draw."""
     means, covariances, freedom = _shrunk_groups(
-        np.array([fit.scatter(draw, regions) for fit in fits]),
-        np.array([fit.x_mean[regions] for fit in fits]),
+        np.stack([fit.scatters(draws, regions) for fit in fits], axis=1),
+        np.stack([fit.x_mean[regions] for fit in fits], axis=1),
         np.array([fit.people for fit in fits]),
         settings,
     )
-    factors = np.linalg.cholesky(covariances)
-    densities = []
-    for fit, mean, factor, whiten in zip(fits, means, factors, np.linalg.inv(factors), strict=True):
-        shift, leverage = _offsets(fit, new, draw)
-        white = (new.x[:, regions] - mean - shift[:, regions]) @ whiten.T
+    factors, q, densities = np.linalg.cholesky(covariances), regions.shape[1], []
+    whiten, log_dets = np.linalg.inv(factors), 2 * np.log(np.linalg.diagonal(factors)).sum(axis=2)
+    for k, fit in enumerate(fits):
+        left, leverage = _offsets(fit, new, draws, regions)
+        white = (left - means[:, k, None]) @ whiten[:, k].mT
         # The 1/n of the leverage is left out: shrinking the means has answered for it.
         widening = 1 + leverage - 1 / fit.people
-        log_det = 2 * np.log(np.diag(factor)).sum() + len(regions) * np.log(widening)
-        distance = (white**2).sum(axis=1) / widening
-        densities.append(_t_log_density(distance, log_det, len(regions), freedom))
-    return np.column_stack(densities)
+        log_det = log_dets[:, k, None] + q * np.log(widening)
+        densities.append(_t_log_density((white**2).sum(axis=2) / widening, log_det, q, freedom))
+    return np.stack(densities, axis=2)
 
 
 def _published(
     fits: list[Slopes], mus: Sequence[tuple[np.ndarray, ...]], new: Matrices,
-    draw: int, regions: np.ndarray, settings: JointSettings,
+    draws: np.ndarray, regions: np.ndarray, settings: JointSettings,
 ) -> np.ndarray:  # fmt: skip
     """Independent Student t densities, one per region."""
     densities = []
     for fit, (mu, _, s2) in zip(fits, mus, strict=True):
-        shift, leverage = _offsets(fit, new, draw)
-        mean = mu[draw] + shift + fit.z_mean[draw] @ fit.mean[draw]
+        left, leverage = _offsets(fit, new, draws, regions)
+        mean = chosen(mu[:, None], draws, regions)
+        mean += fit.z_mean[draws, None] @ chosen(fit.mean, draws, regions)
         freedom = 2 * settings.a + fit.people
-        scale = s2[draw, regions] * (freedom - 2) / freedom * (1 + leverage[:, None])
-        distance = (new.x[:, regions] - mean[:, regions]) ** 2 / scale
-        densities.append(_t_log_density(distance, np.log(scale), 1, freedom).sum(axis=1))
-    return np.column_stack(densities)
+        scale = chosen(s2[:, None], draws, regions) * (freedom - 2) / freedom
+        scale = scale * (1 + leverage[:, :, None])
+        distance = (left - mean) ** 2 / scale
+        densities.append(_t_log_density(distance, np.log(scale), 1, freedom).sum(axis=2))
+    return np.stack(densities, axis=2)
 
 
 class _States(NamedTuple):
@@ -142,6 +157,16 @@ def _distinct_states(data: JointData, posterior: Posterior) -> _States:
     return _States(gamma[:, regions], included, tau, repeats, regions, snps, training)
 
 
+def _of_equal_size(gamma: np.ndarray, subjects: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of draws that select as many regions, and those regions."""
+    sizes = gamma.sum(axis=1)
+    for q in np.unique(sizes).tolist():
+        alike = np.flatnonzero(sizes == q)
+        for part in column_chunks(q * (q + subjects), len(alike), 1 << 18):
+            draws = alike[part]
+            yield draws, np.nonzero(gamma[draws])[1].reshape(len(draws), q)
+
+
 def _averaged(
     data: JointData, settings: JointSettings, states: _States, new: Matrices, known: np.ndarray
 ) -> np.ndarray:
@@ -156,15 +181,14 @@ def _averaged(
     mus = [] if robust else [mu_given_draws(fits[k], tau[:, k], settings) for k in groups]
     log_shares = np.log(np.bincount(data.codes))
     total = np.zeros((len(new.x), len(groups)))
-    for draw in range(len(gamma)):
-        regions = np.flatnonzero(gamma[draw])
-        if not len(regions):
-            densities = np.zeros_like(total)
+    for draws, regions in _of_equal_size(gamma, len(new.x)):
+        if not regions.size:
+            densities = np.zeros((len(draws), *total.shape))
         elif robust:
-            densities = _robust(fits, new, draw, regions, settings)
+            densities = _robust(fits, new, draws, regions, settings)
         else:
-            densities = _published(fits, mus, new, draw, regions, settings)
-        total += repeats[draw] * softmax(log_shares + densities, axis=1)
+            densities = _published(fits, mus, new, draws, regions, settings)
+        total += np.tensordot(repeats[draws], softmax(log_shares + densities, axis=2), 1)
     return total / repeats.sum()
 
 

@@ -26,10 +26,17 @@ class Slopes(NamedTuple):
         """x'C^-1 x per draw and region."""
         return np.maximum((self.x**2).sum(axis=0) - (self.zx * self.mean).sum(axis=1), 0.0)
 
-    def scatter(self, draw: int, regions: np.ndarray) -> np.ndarray:
-        """X'C^-1 X over some regions."""
-        x = self.x[:, regions]
-        return x.T @ x - self.zx[draw][:, regions].T @ self.mean[draw][:, regions]
+    def scatters(self, draws: np.ndarray, regions: np.ndarray) -> np.ndarray:
+        """X'C^-1 X for each of some draws, over its row of `regions`."""
+        used, places = np.unique(regions, return_inverse=True)
+        x = self.x[:, used]
+        explained = chosen(self.zx, draws, regions).mT @ chosen(self.mean, draws, regions)
+        return (x.T @ x)[places[:, :, None], places[:, None]] - explained
+
+
+def chosen(values: np.ndarray, draws: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """Of draws by anything by regions: some draws, each at its row of `regions`."""
+    return np.take_along_axis(values[draws], regions[:, None], axis=2)
 
 
 def group_slopes(
