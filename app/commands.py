@@ -239,10 +239,13 @@ def predict(arguments: Namespace) -> None:
 
 
 def report(arguments: Namespace) -> None:
+    from neurolocus.app.held_out import started_early
+
+    held_out = started_early(arguments.result)
     from neurolocus.app.reporting import report_command
 
     with _progress("Working (the first run compiles)") as show:
-        notes, lines = report_command(arguments, show)
+        notes, lines = report_command(arguments, show, held_out)
     _say(*notes)
     print(*lines, sep="\n")
 

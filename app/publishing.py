@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from neurolocus.app.held_out import cross_validated
 from neurolocus.inference.errors import InputError
 from neurolocus.inference.io.writing import check_new_file, write_text
 from neurolocus.inference.study import Study
@@ -19,32 +20,11 @@ if TYPE_CHECKING:
 __all__ = ["figures", "write_report"]
 
 
-def _held_out(result: "JointResult") -> "HeldOut | str":
-    """On the Model page's folds, or else why not."""
-    from neurolocus.inference.validation.accuracy import HeldOut
-    from neurolocus.inference.validation.crossvalidation import TooLarge, classify
-    from neurolocus.inference.validation.folds import splits
-    from neurolocus.inference.validation.quick import finished
-    from neurolocus.inference.validation.settings import ValidationSettings
-
-    if result.ending == "stopped":
-        return "The fit was stopped before that could be tested."
-    settings = result.settings
-    try:
-        folds = splits(result.study, ValidationSettings(), settings.seed, settings.transform)[0]
-        return HeldOut.of(finished(classify(folds, settings)), result.study)
-    except TooLarge:
-        return "A study this large needs a separate validation run."
-    except InputError:
-        # The error itself can quote a subject's ID.
-        return "With some people set aside for a test, the model could not be fitted."
-
-
 def _joint_account(
     result: "JointResult",
     settings: ReportSettings,
     person: Study | None,
-    held_out: "HeldOut | None",
+    held_out: "HeldOut | str | None",
 ) -> Account:
     from neurolocus.inference.joint.person import place_person
     from neurolocus.inference.performance import group_shares
@@ -55,7 +35,7 @@ def _joint_account(
         raise InputError("A prevalence needs to know the patients. Refit with --case.")
     prevalence = settings.prevalence or result.settings.prevalence
     placed = place_person(result, person, prevalence) if person else None
-    tested = HeldOut.stored(result) or held_out or _held_out(result)
+    tested = HeldOut.stored(result) or held_out or cross_validated(result)
     shares = group_shares(result.study.group_sizes, prevalence)
     accuracy = tested if isinstance(tested, str) else Accuracy(tested, shares)
     return joint_account(result, settings, accuracy, placed)
@@ -70,7 +50,7 @@ def check_joint(result: Any, wanted: dict[str, object]) -> None:
 
 def account_of(
     result: Any, settings: ReportSettings, person: Study | None = None,
-    held_out: "HeldOut | None" = None,
+    held_out: "HeldOut | str | None" = None,
 ) -> Account:  # fmt: skip
     """A joint result is cross-validated here, unless that was stored or is given."""
     check_joint(result, {"A person": person, "A prevalence": settings.prevalence})

@@ -40,7 +40,9 @@ def _with_sensitivity(result: Any, show: Show) -> Any:
     return replace(result, checks=result.checks | run.wait(lambda now: show(now.done)))
 
 
-def report_command(arguments: Namespace, show: Show) -> tuple[list[str], list[str]]:
+def report_command(
+    arguments: Namespace, show: Show, held_out: Callable[[], Any]
+) -> tuple[list[str], list[str]]:
     """Returns notes for standard error, and lines for standard output."""
     settings, folder = ReportSettings(**given(arguments, ReportSettings)), arguments.export
     publishing.check_report_path(arguments.out, arguments.overwrite)
@@ -52,7 +54,8 @@ def report_command(arguments: Namespace, show: Show) -> tuple[list[str], list[st
     person = _new_person(result, arguments)
     if arguments.sensitivity and "findings" not in result.checks:
         result = _with_sensitivity(result, show)
-    account = publishing.account_of(result, settings, person)
+    tested = held_out() if result.method == "joint" else None
+    account = publishing.account_of(result, settings, person, tested)
     page = file_html(account)
     lines = [account.answer.sentence]
     lines += [f"{check.title} {check.text}" for check in account.checks if check.tone != "good"]

@@ -1,6 +1,7 @@
 """The command line, and the folders that it writes."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -183,3 +184,17 @@ def test_public_folders_are_recognised(reference):
         ["Age", "Sex"],
         "desikan",
     )
+
+
+def test_a_report_is_the_same_from_a_fresh_process(tmp_path, demo_result):
+    from neurolocus.app.publishing import write_report
+
+    save_result(demo_result, tmp_path / "result")
+    words = ["-m", "neurolocus.app", "report", "result", "--out", "apart.html"]
+    subprocess.run([sys.executable, *words], cwd=tmp_path, check=True)
+    here = write_report(load_result(tmp_path / "result"), tmp_path / "here.html")
+    apart, own = (
+        re.findall(r"Of 100 \w+, \d+ are", path.read_text("utf-8"))
+        for path in (tmp_path / "apart.html", here)
+    )
+    assert apart == own and len(own) >= 2
