@@ -107,7 +107,8 @@ def test_a_full_disk_leaves_the_previous_result(folder):
 @linux
 def test_ctrl_c_keeps_the_draws_marked_unconverged(folder):
     prelude = f"""
-import os, threading, time
+import os, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start deaf to it
 from neurolocus.inference.running import Run
 wait = Run.wait
 def interrupted(run, watch):
