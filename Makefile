@@ -17,7 +17,7 @@ test: kernels browser
 kernels: $(VENV)/installed-dev
 	$(BIN)/python -c "from neurolocus import inference as n; n.fit_joint(n.demo_study())"
 
-test-long: $(VENV)/installed-dev
+test-long: browser
 	$(BIN)/python -m pytest -m long -s
 
 # mypy and import-linter cannot follow setuptools' mapping of the folders, so they get links.

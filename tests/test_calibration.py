@@ -118,6 +118,7 @@ def test_a_snp_that_acts_where_the_groups_do_not_differ():
 
 
 @pytest.mark.parametrize(("regions", "shift"), [(5, 1.0), (68, 1.0), (68, "mixed")])
+@pytest.mark.long
 def test_class_probabilities_are_calibrated(regions, shift):
     def one_study(rng):
         x, groups = equicorrelated(rng, 1174, 68, 0.5), rng.permutation(two_groups(587, 587))

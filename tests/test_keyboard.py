@@ -24,6 +24,7 @@ STOP = """() => {
 }"""
 
 
+@pytest.mark.long
 def test_each_control_is_reached_and_named_and_the_views_follow_keys(tmp_path):
     with chromium() as browser, running_app(cwd=tmp_path) as url:
         tab = Tab(browser, url)

@@ -36,6 +36,7 @@ def noise(rng, people=80, regions=1000):
     )
 
 
+@pytest.mark.long
 def test_noise_is_classified_at_chance():
     def one_study(rng):
         result = validate_joint(noise(rng))

@@ -71,6 +71,7 @@ def test_uniform_and_focal_effects_are_found_and_intervals_cover():
     assert means[["covered inside", "covered outside"]].between(0.93, 0.97).all()
 
 
+@pytest.mark.long
 def test_null_brains_seldom_give_a_call():
     def one_study(rng):
         result = fit_voxelwise(brains(rng))
@@ -82,6 +83,7 @@ def test_null_brains_seldom_give_a_call():
     assert averaged("Null brains", one_study, 200).max() <= 0.1
 
 
+@pytest.mark.long
 def test_a_rare_variant_is_calibrated_by_permutation():
     def one_study(rng):
         study = brains(rng)
